@@ -1,0 +1,1 @@
+weir_library(api PUBLIC weir_model PRIVATE weir_scalers)

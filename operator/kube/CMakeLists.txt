@@ -1,0 +1,1 @@
+weir_library(kube PUBLIC weir_base)

@@ -1,0 +1,1 @@
+weir_library(model PUBLIC weir_base)

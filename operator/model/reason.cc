@@ -1,0 +1,27 @@
+#include "operator/model/reason.h"
+
+#include <algorithm>
+#include <array>
+
+namespace weir::model {
+namespace {
+
+constexpr auto kNames = std::to_array<std::string_view>({
+    "InvalidSpec",   "Paused",       "CreateRejected",   "QuotaExceeded",  "NoNodeFits",
+    "StartFailing",  "NodesFull",    "NodeProvisioning", "FailureBackoff", "MaxPending",
+    "MaxExecutions", "TriggerError", "BelowActivation",  "Stopped",        "Evicted",
+    "Preempted",     "NodeLost",     "DeadlineExceeded", "OOMKilled",      "Replaced",
+});
+static_assert(kNames.size() == static_cast<size_t>(Reason::kReplaced) + 1);
+
+}  // namespace
+
+std::string_view Name(Reason reason) { return kNames[static_cast<size_t>(reason)]; }
+
+std::optional<Reason> ParseReason(std::string_view name) {
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) return std::nullopt;
+  return static_cast<Reason>(found - kNames.begin());
+}
+
+}  // namespace weir::model

@@ -1,0 +1,1 @@
+weir_library(placement PUBLIC weir_api)

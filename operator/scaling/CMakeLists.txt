@@ -1,0 +1,1 @@
+weir_library(scaling PUBLIC weir_api)

@@ -1,0 +1,1 @@
+weir_library(scalers PUBLIC weir_base)

@@ -1,0 +1,1 @@
+weir_unit_test(base weir_base)
