@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/time.h"
+#include "operator/model/reason.h"
+
+namespace weir::model {
+
+// The pod of an execution. Nothing in it is taken from a termination message or a log.
+struct Pod {
+  enum class Phase { kPending, kRunning, kSucceeded, kFailed };
+
+  std::string name;
+  std::string uid;
+  std::string job_uid;  // the controlling owner
+  std::string node;
+  Phase phase = Phase::kPending;
+  bool terminating = false;
+  Time created;
+  std::optional<Time> running_since;  // the latest start of one of its containers
+  std::vector<std::string> true_conditions;
+  std::string unschedulable;  // the scheduler's message, while it finds no node
+  std::vector<std::string> gates;
+  std::optional<Cause> start_failure;  // StartFailing
+  std::optional<Cause> interruption;   // Evicted, Preempted, NodeLost, OOMKilled, DeadlineExceeded
+  std::string failure;                 // "container worker exited with code 3"
+
+  bool operator==(const Pod&) const = default;
+};
+
+Pod ParsePod(JsonView pod);
+
+}  // namespace weir::model

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace weir::model {
+
+// A Kubernetes quantity, exact to a billionth.
+class Quantity {
+ public:
+  Quantity() = default;
+
+  // Rounded away from zero, as the scheduler does, and held within 64 bits.
+  int64_t Millis() const;
+  int64_t Units() const;
+
+  Quantity operator+(Quantity other) const { return Quantity(nanos_ + other.nanos_); }
+  auto operator<=>(const Quantity&) const = default;
+
+ private:
+  friend Result<Quantity> ParseQuantity(std::string_view text);
+
+  explicit Quantity(__int128 nanos) : nanos_(nanos) {}
+
+  __int128 nanos_ = 0;
+};
+
+// "7820m", "1.5Gi", "2e3". Rounds up to a billionth and stops at 2^63-1.
+Result<Quantity> ParseQuantity(std::string_view text);
+
+// Both are exact, and parse back to the same amount.
+std::string FormatMillis(int64_t millis);  // "8", "7820m"
+std::string FormatBytes(int64_t bytes);    // "28Gi", "500M", "1025"
+
+}  // namespace weir::model
