@@ -19,3 +19,5 @@ function(weir_test_tool name)
   target_link_libraries(${name} PRIVATE ${ARGN})
   add_dependencies(test_tools ${name})
 endfunction()
+
+weir_test_tool(trigger_probe weir_scalers)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/async.h"
+#include "scalers/scaler.h"
+
+namespace weir::scalers {
+
+// Gives one scaler what all of them need: a deadline, retries with backoff, and sane readings.
+// It lives on the Runtime's Loop.
+class Supervisor {
+ public:
+  using Answer = Promise<Result<Reading>>;
+
+  Supervisor(Loop& loop, std::unique_ptr<Scaler> scaler, Duration deadline,
+             std::function<void()> look_now);
+
+  // Answers with a reading begun after this call, or with the error while the scaler is failing.
+  void Request(Answer answer);
+
+ private:
+  Task<> Serve();
+  Task<> Recover();
+  Task<Result<Reading>> ReadOnce();
+
+  Loop& loop_;
+  std::unique_ptr<Scaler> scaler_;
+  Duration deadline_;
+  bool has_worked_ = false;
+  std::optional<Error> failure_;
+  std::vector<Answer> waiting_;
+  TaskScope scope_;
+};
+
+}  // namespace weir::scalers

@@ -1,0 +1,108 @@
+// Drives the scalers library without the operator. Each line of input is a JSON command:
+//
+//   {"open": ID, "type": T, "metadata": {}, "auth": {}, "env": {}, "identity": {"provider": P}}
+//   {"read": ID}
+//   {"close": ID}
+//
+// Each line of output has the "id" and an "event": opened, refused, reading, error or look_now.
+// The arguments are the trusted token hosts.
+
+#include <iostream>
+#include <map>
+#include <thread>
+
+#include <nlohmann/json.hpp>
+
+#include "base/async.h"
+#include "base/json.h"
+#include "scalers/catalog.h"
+#include "scalers/hub.h"
+
+namespace weir::scalers {
+namespace {
+
+void Print(const std::string& id, const char* event, Json fields = Json::object()) {
+  fields["id"] = id;
+  fields["event"] = event;
+  std::cout << DumpJson(fields) << '\n' << std::flush;
+}
+
+void PrintReading(const std::string& id, const Result<Reading>& reading) {
+  if (!reading) return Print(id, "error", {{"error", reading.error().message}});
+  constexpr std::array kCounts = {"waiting", "inProgress", "total", "level"};
+  Json fields = {{"value", reading->value},
+                 {"target", reading->target},
+                 {"activation", reading->activation},
+                 {"active", reading->active},
+                 {"counts", kCounts.at(static_cast<size_t>(reading->counts))}};
+  if (reading->waiting) fields["waiting"] = *reading->waiting;
+  if (reading->in_flight) fields["inFlight"] = *reading->in_flight;
+  Print(id, "reading", fields);
+}
+
+TriggerConfig ParseConfig(JsonView command) {
+  const JsonView identity = command["identity"];
+  TriggerConfig config{.type = command["type"].String(),
+                       .metadata = command["metadata"].Map(),
+                       .auth = command["auth"].Map(),
+                       .env = command["env"].Map(),
+                       .identity = {.client_id = identity["identityId"].String(),
+                                    .tenant_id = identity["identityTenantId"].String(),
+                                    .authority_host = identity["identityAuthorityHost"].String(),
+                                    .role_arn = identity["roleArn"].String(),
+                                    .external_id = identity["externalID"].String()},
+                       .may_use_operator_identity = identity["allowed"].Bool().value_or(true),
+                       .owner_namespace = "probe",
+                       .owner_name = command["open"].String()};
+  using enum PodIdentity::Provider;
+  for (const auto provider : {kAzureWorkload, kAws, kGcp}) {
+    if (identity["provider"].String() == ProviderName(provider))
+      config.identity.provider = provider;
+  }
+  return config;
+}
+
+class Probe {
+ public:
+  Probe(Loop& loop, HubOptions options) : hub_(loop, std::move(options)) {}
+
+  void Obey(JsonView command) {
+    if (const std::string id = command["open"].String(); !id.empty()) {
+      auto trigger = hub_.Open(ParseConfig(command), [id] { Print(id, "look_now"); });
+      if (!trigger) return Print(id, "refused", {{"error", trigger.error().message}});
+      triggers_[id].trigger = std::move(*trigger);
+      Print(id, "opened");
+    }
+    if (const std::string id = command["read"].String(); !id.empty()) {
+      Open& open = triggers_.at(id);
+      open.reads.Spawn(Then(open.trigger->Read(),
+                            [id](const Result<Reading>& reading) { PrintReading(id, reading); }));
+    }
+    triggers_.erase(command["close"].String());
+  }
+
+ private:
+  struct Open {
+    std::unique_ptr<Trigger> trigger;
+    TaskScope reads;
+  };
+
+  Hub hub_;
+  std::map<std::string, Open> triggers_;
+};
+
+}  // namespace
+}  // namespace weir::scalers
+
+int main(int argc, char** argv) {
+  weir::Loop loop;
+  weir::scalers::Probe probe(loop, {.trusted_token_hosts = {argv + 1, argv + argc}});
+  const std::jthread input([&] {
+    std::cin.tie(nullptr);  // or reading would flush the other thread's output
+    for (std::string line; std::getline(std::cin, line);) {
+      loop.Post([&probe, command = weir::ParseJson(line).value()] { probe.Obey(command); });
+    }
+    loop.Post([&loop] { loop.Stop(); });
+  });
+  loop.Run();
+}
