@@ -1,0 +1,1 @@
+"""Tooling that puts Weir on a cluster."""

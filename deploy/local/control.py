@@ -1,0 +1,268 @@
+"""A handle on a cluster: bringing it up and down, and reaching into it. Needs root."""
+
+import contextlib
+import fcntl
+import http.client
+import json
+import os
+import socket
+import ssl
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+from . import keeper, linux, worker_image
+from .components import COMPONENTS
+from .errors import ClusterError, KubeletError
+from .layout import API_PORT, NODE_ADDRESS, NODE_NAME, REPOSITORY, WORKER_IMAGE, Layout, program
+
+_PATIENCE_SECONDS = 180
+
+
+class Cluster:
+    address = NODE_ADDRESS  # where pods reach servers that run in the cluster's network
+    node_name = NODE_NAME
+    worker_image = WORKER_IMAGE
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.layout = Layout(name)
+        self.kubeconfig = self.layout.kubeconfig
+        self.server = f"https://127.0.0.1:{API_PORT}"
+        self.ca_cert = self.layout.pki / "ca.crt"
+        self.ca_key = self.layout.pki / "ca.key"
+        self.admin_cert = self.layout.pki / "admin.crt"
+        self.admin_key = self.layout.pki / "admin.key"
+        self._keeper: subprocess.Popen[bytes] | None = None
+
+    def up(
+        self,
+        *,
+        kubelet: bool = True,
+        crds: Path | None = None,
+        detach: bool = False,
+        share_network: bool = False,
+    ) -> Self:
+        """Unless detached, the cluster ends with this process at the latest.
+
+        With `share_network` it joins the caller's network namespace, which must not be the host's.
+        """
+        self._start_keeper(detach=detach, share_network=share_network)
+        try:
+            self.start("etcd")
+            self.start("kube-apiserver")
+            if crds:  # now, or the garbage collector would take 30 s to notice them
+                self.kubectl("apply", "--server-side", "-f", crds)
+                self.kubectl("wait", "--for=condition=Established", "-f", crds)
+            self.start("kube-controller-manager")
+            self.start("kube-scheduler")
+            if kubelet:
+                self.add_real_node()
+            account = "/api/v1/namespaces/default/serviceaccounts/default"
+            self._wait("the default service account", lambda: self._get(account))
+        except BaseException:
+            self.down()
+            raise
+        return self
+
+    def down(self) -> None:
+        with contextlib.suppress(ClusterError):  # it ends without replying
+            self._request("down")
+        with contextlib.suppress(FileNotFoundError), _locked(self.layout.directory):
+            keeper.remove_remains(self.layout)
+        if self._keeper:
+            self._keeper.communicate()
+            self._keeper = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.down()
+
+    def add_real_node(self) -> None:
+        try:
+            self._request("prepare-node")
+            self.start("containerd")
+            self.load_image(worker_image.archive())
+            self.start("kubelet")
+        except ClusterError as error:
+            self.stop("kubelet")
+            self.stop("containerd")
+            raise KubeletError(f"this machine cannot run a kubelet: {error}") from error
+
+    def start(self, component: str) -> None:
+        """Returns once the component serves."""
+        self._request("start", _known(component))
+        match component:
+            case "kube-apiserver":
+                self._wait("the API server", lambda: self._get("/readyz"))
+            case "containerd":
+                self._wait("containerd", self.layout.containerd_socket.exists)
+            case "kubelet":
+                self._wait("the node", self._node_is_ready)
+
+    def stop(self, component: str) -> None:
+        self._request("stop", _known(component))
+
+    def restart(self, component: str) -> None:
+        self.stop(component)
+        self.start(component)
+
+    def load_image(self, archive: bytes) -> None:
+        address = f"--address={self.layout.containerd_socket}"
+        command = [program("ctr"), address, "--namespace=k8s.io", "images", "import", "-"]
+        result = subprocess.run(command, input=archive, capture_output=True, check=False)
+        if result.returncode:
+            raise ClusterError(f"importing the image: {result.stderr.decode().strip()}")
+
+    def enter(self) -> None:
+        """Moves this thread, and all it starts from now on, into the cluster's network."""
+        linux.join_network(self._network)
+        forget_proxies()
+
+    def run(
+        self, *command: str | Path, stdin: str | None = None, check: bool = True
+    ) -> subprocess.CompletedProcess[str]:
+        environment = {k: v for k, v in os.environ.items() if not _is_proxy_variable(k)}
+        environment["KUBECONFIG"] = str(self.kubeconfig)
+        for cache in ("KUBECACHEDIR", "HELM_CACHE_HOME"):
+            environment[cache] = str(self.layout.directory / "cache")
+        with linux.visiting_network(self._network):
+            result = subprocess.run(
+                command, input=stdin or "", env=environment, text=True, capture_output=True
+            )
+        if check and result.returncode:
+            raise ClusterError(f"{' '.join(map(str, command))}: {result.stderr.strip()}")
+        return result
+
+    def kubectl(
+        self, *arguments: str | Path, stdin: str | None = None, check: bool = True
+    ) -> subprocess.CompletedProcess[str]:
+        return self.run(program("kubectl"), *arguments, stdin=stdin, check=check)
+
+    def helm(self, *arguments: str | Path, check: bool = True) -> subprocess.CompletedProcess[str]:
+        return self.run(program("helm"), *arguments, check=check)
+
+    def api(self, method: str, path: str, body: object = None) -> Any:
+        """One request as the administrator, far cheaper than kubectl. A PATCH is a merge patch."""
+        tls = ssl.create_default_context(cafile=self.ca_cert)
+        tls.load_cert_chain(self.admin_cert, self.admin_key)
+        connection = http.client.HTTPSConnection("127.0.0.1", API_PORT, timeout=60, context=tls)
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        with contextlib.closing(connection), linux.visiting_network(self._network):
+            content = None if body is None else json.dumps(body)
+            connection.request(method, path, content, {"Content-Type": kind})
+            response = connection.getresponse()
+            text = response.read().decode()
+        is_json = response.getheader("Content-Type") == "application/json"
+        reply = json.loads(text) if is_json else text
+        if response.status >= http.HTTPStatus.BAD_REQUEST:
+            raise ClusterError(f"{method} {path}: {reply['message'] if is_json else reply}")
+        return reply
+
+    @property
+    def _network(self) -> Path:
+        if not self.layout.is_running():
+            raise ClusterError(f"no cluster named {self.name} is up")
+        return Path("/proc", self.layout.init_pid_file.read_text(), "ns/net")
+
+    def _start_keeper(self, *, detach: bool, share_network: bool) -> None:
+        with contextlib.ExitStack() as stack:
+            # Under this lock nobody mistakes a new directory for an abandoned one.
+            with _locked(self.layout.directory.parent):
+                for layout in Layout.all():
+                    if not layout.is_running():  # its keeper was killed
+                        keeper.remove_remains(layout)
+                if self.layout.is_running():
+                    raise ClusterError(f"a cluster named {self.name} is already up")
+                self.layout.directory.mkdir(mode=0o711)
+                lock = stack.enter_context(_locked(self.layout.directory))
+            listener = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+            listener.bind(str(self.layout.control_socket))
+            self.layout.control_socket.chmod(0o600)
+            listener.listen()
+            inherited = [lock, listener.fileno()]
+            command = [sys.executable, "-B", "-m", keeper.__name__, self.name]
+            command.append(f"--listener={listener.fileno()}")
+            if share_network:
+                command.append("--share-network")
+            if not detach:
+                owner = os.pidfd_open(os.getpid())
+                stack.callback(os.close, owner)
+                inherited.append(owner)
+                command.append(f"--owner={owner}")
+            self._keeper = subprocess.Popen(
+                command,
+                cwd=REPOSITORY,
+                pass_fds=inherited,
+                start_new_session=True,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+            )
+
+    def _request(self, verb: str, component: str = "") -> list[str]:
+        """Returns the components that have exited by themselves."""
+        try:
+            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
+                connection.connect(str(self.layout.control_socket))
+                connection.send(json.dumps([verb, component]).encode())
+                reply = json.loads(connection.recv(65536))
+        except (OSError, json.JSONDecodeError) as error:
+            last_words = self._keeper.communicate()[1].decode() if self._keeper else ""
+            self._keeper = None
+            cause = "".join(f": {line}" for line in last_words.splitlines()[-1:])
+            raise ClusterError(f"no cluster named {self.name} is up{cause}") from error
+        if reply["error"]:
+            raise ClusterError(reply["error"])
+        return list(reply["exited"])
+
+    def _get(self, path: str) -> Any:
+        with contextlib.suppress(OSError, http.client.HTTPException, ClusterError):
+            return self.api("GET", path)
+        return None
+
+    def _node_is_ready(self) -> bool:
+        node = self._get(f"/api/v1/nodes/{NODE_NAME}") or {}
+        conditions = node.get("status", {}).get("conditions", [])
+        return any(c["type"] == "Ready" and c["status"] == "True" for c in conditions)
+
+    def _wait(self, what: str, is_ready: Callable[[], object]) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not is_ready():
+            for component in self._request("status"):
+                last_lines = self.layout.log(component).read_text().splitlines()[-3:]
+                raise ClusterError("\n  ".join([f"{component} exited:", *last_lines]))
+            if time.monotonic() > deadline:
+                raise ClusterError(f"{what} was not ready within {_PATIENCE_SECONDS} s")
+            time.sleep(0.2)
+
+
+def forget_proxies() -> None:
+    """No proxy can be reached from an isolated network."""
+    for name in list(filter(_is_proxy_variable, os.environ)):
+        del os.environ[name]
+
+
+def _is_proxy_variable(name: str) -> bool:
+    return name.lower() in ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+
+
+def _known(component: str) -> str:
+    if component not in COMPONENTS:
+        raise ClusterError(f"{component!r} is not one of {', '.join(COMPONENTS)}")
+    return component
+
+
+@contextlib.contextmanager
+def _locked(directory: Path) -> Iterator[int]:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield descriptor
+    finally:
+        os.close(descriptor)
