@@ -33,6 +33,9 @@ struct NodeRequirement {
   bool operator==(const NodeRequirement&) const = default;
 };
 
+// As a manifest spells it: "NotIn".
+std::string_view Name(NodeRequirement::Operator op);
+
 // A node must meet all of it. An empty term matches no node.
 using AffinityTerm = std::vector<NodeRequirement>;
 

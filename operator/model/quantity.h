@@ -13,6 +13,8 @@ namespace weir::model {
 class Quantity {
  public:
   Quantity() = default;
+  static Quantity FromMillis(int64_t millis);
+  static Quantity FromUnits(int64_t units);
 
   // Rounded away from zero, as the scheduler does, and held within 64 bits.
   int64_t Millis() const;

@@ -25,7 +25,12 @@ using Resources = std::map<std::string, int64_t, std::less<>>;
 // Leaves out whatever is negative or not a quantity; the API server refuses those.
 Quantities ParseQuantities(JsonView list);
 
+// Keeps the larger quantity of each resource.
+void RaiseTo(Quantities& quantities, const Quantities& floor);
+
+// Amounts stop at 2^50, a pebibyte, so that a node's pods can be summed in 64 bits.
 Resources ToResources(const Quantities& quantities);
+Quantity ToQuantity(std::string_view name, int64_t amount);
 
 int64_t AmountOf(const Resources& resources, std::string_view name);
 
