@@ -1,1 +1,1 @@
-weir_library(placement PUBLIC weir_api)
+weir_library(placement PUBLIC weir_model PRIVATE yaml-cpp)

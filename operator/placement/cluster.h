@@ -48,6 +48,8 @@ class Cluster {
   const Nodes& nodes() const { return nodes_; }
 
  private:
+  Load& LoadOf(const std::string& node);
+
   Nodes nodes_;
   std::map<std::string, Load, std::less<>> awaiting_node_;
 };

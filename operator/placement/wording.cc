@@ -1,0 +1,36 @@
+#include "operator/placement/wording.h"
+
+#include <cmath>
+
+#include "base/text.h"
+#include "operator/model/resources.h"
+
+namespace weir::placement {
+
+std::string ListOf(const std::vector<std::string>& items) {
+  if (items.size() < 2) return Join(items, "");
+  return fmt::format("{} and {}", Join({items.begin(), items.end() - 1}, ", "), items.back());
+}
+
+std::string DescribeAmount(std::string_view resource, int64_t amount) {
+  if (amount == 0) return "none";
+  std::string exact = model::FormatAmount(resource, amount);
+  if (!model::IsCountedInBytes(resource)) return exact;
+  if (amount < 1024) return Plural(amount, "byte");
+  if (exact.find_first_not_of("0123456789") <= 4) return exact;
+
+  constexpr std::string_view kPrefixes = "KMGTPE";
+  size_t prefix = 0;
+  double scaled = static_cast<double>(amount) / 1024;
+  for (; scaled >= 1024; scaled /= 1024) ++prefix;
+  return fmt::format("{}{}i", FormatNumber(std::floor(scaled * 100) / 100), kPrefixes[prefix]);
+}
+
+std::string DescribeRequest(std::string_view resource, int64_t amount) {
+  if (resource == model::kPods) return Plural(amount, "pod slot");
+  return fmt::format("{} {}{}", DescribeAmount(resource, amount),
+                     model::IsCountedInBytes(resource) ? "of " : "",
+                     resource == model::kCpu ? "CPU" : resource);
+}
+
+}  // namespace weir::placement
