@@ -9,7 +9,9 @@
 #include "base/reading.h"
 #include "operator/api/scaling_policy.h"
 #include "operator/model/reason.h"
+#include "operator/scaling/claims.h"
 #include "operator/scaling/execution.h"
+#include "operator/scaling/learner.h"
 
 namespace weir::scaling {
 
@@ -32,6 +34,13 @@ struct Memory {
   };
 
   Learned learned;
+
+  // The rest belongs to the `auto` strategy.
+  std::vector<std::optional<Reading>> readings;  // of the previous round
+  Claims claims;
+  Learner learner;
+  double busy_elsewhere = 0;  // Jobs known to hold none of the items that a total counts
+  Time expect_takes_until;    // Jobs were asked for lately, so the count is about to fall
 };
 
 struct Demand {

@@ -1,0 +1,89 @@
+#include "operator/scaling/admit.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include <fmt/format.h>
+
+#include "base/backoff.h"
+#include "base/text.h"
+
+namespace weir::scaling {
+namespace {
+
+using model::Reason;
+
+constexpr Duration kFirstTrialDelay = 10s;
+
+// The smallest value of a limit that would admit everything.
+int64_t Enough(int64_t in_use, int wanted) {
+  return std::min<int64_t>(in_use + wanted, std::numeric_limits<int32_t>::max());
+}
+
+model::Cause BackingOff(const AdmissionInput& input, Duration delay) {
+  const FailureStreak& failures = input.failures;
+  std::string message = fmt::format("{} failed in a row", Plural(failures.count, "execution"));
+  if (!failures.last_execution.empty()) message += ", most recently " + failures.last_execution;
+  if (!failures.last_message.empty()) message += fmt::format(" ({})", failures.last_message);
+  message += fmt::format(
+      ". The work calls for {}, but failureBackoff allows one trial at a time, {} after the last "
+      "failure. Fix what makes them fail; a success or an edit of the spec ends the backoff.",
+      Plural(input.wanted, "more Job"), FormatDuration(delay));
+  return {.reason = Reason::kFailureBackoff, .message = std::move(message)};
+}
+
+// Figures are as they will be once the `starting` Jobs exist, so the next round says the same.
+model::Cause TooManyPending(int max_pending, const AdmissionInput& input, int starting) {
+  return {.reason = Reason::kMaxPending,
+          .message = fmt::format("The work calls for {}, but maxPending is {}, with {} not yet "
+                                 "running. More start as those "
+                                 "begin to run; raise maxPending to start more at once.",
+                                 Plural(input.wanted - starting, "more Job"), max_pending,
+                                 input.pending + starting),
+          .fix = fmt::format("spec:\n  maxPending: {}\n", Enough(input.pending, input.wanted))};
+}
+
+model::Cause AtMaximum(int maximum, const AdmissionInput& input, int starting) {
+  return {
+      .reason = Reason::kMaxExecutions,
+      .message = fmt::format(
+          "The work calls for {}, but maxReplicaCount is {}, with {} running and {} pending. More "
+          "start as those end; raise maxReplicaCount to run more at once.",
+          Plural(input.wanted - starting, "more Job"), maximum, input.running,
+          input.pending + starting),
+      .fix = fmt::format("spec:\n  maxReplicaCount: {}\n",
+                         Enough(int64_t{input.running} + input.pending, input.wanted))};
+}
+
+}  // namespace
+
+Admission Admit(const api::ScalingPolicy& policy, const AdmissionInput& input) {
+  if (input.wanted <= 0) return {};
+  Admission admission;
+
+  int backoff_room = input.wanted;
+  Duration delay{};
+  if (policy.backoff_after > 0 && input.failures.count >= policy.backoff_after) {
+    delay = Backoff(input.failures.count - policy.backoff_after + 1, kFirstTrialDelay,
+                    policy.backoff_max_delay);
+    const Time due = input.failures.last_at + delay;
+    backoff_room = input.trials == 0 && input.now >= due ? 1 : 0;
+    if (input.trials == 0 && input.now < due) admission.retry_at = due;
+  }
+  const int pending_room =
+      policy.max_pending ? std::max(*policy.max_pending - input.pending, 0) : input.wanted;
+  const int slots = std::max(policy.maximum - input.running - input.pending, 0);
+  admission.allowed = std::min({input.wanted, backoff_room, pending_room, slots});
+
+  if (backoff_room < input.wanted) admission.blockers.push_back(BackingOff(input, delay));
+  if (pending_room < input.wanted) {
+    admission.blockers.push_back(TooManyPending(*policy.max_pending, input, admission.allowed));
+  }
+  if (slots < input.wanted) {
+    admission.blockers.push_back(AtMaximum(policy.maximum, input, admission.allowed));
+  }
+  return admission;
+}
+
+}  // namespace weir::scaling

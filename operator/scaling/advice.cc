@@ -1,0 +1,137 @@
+#include "operator/scaling/advice.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "operator/scaling/jobs.h"
+
+namespace weir::scaling {
+namespace {
+
+using api::Strategy;
+
+// Why a named strategy starts the wrong number of Jobs on this trigger; empty if it does not.
+std::string_view Mismatch(const api::ScalingPolicy& policy, const Reading& reading, int settled) {
+  const bool leaves_count_on_receipt =
+      reading.counts == Counts::kWaiting ||
+      (reading.counts == Counts::kTotal && policy.acknowledge == api::Acknowledge::kOnReceipt);
+  if (policy.strategy == Strategy::kAccurate || policy.strategy == Strategy::kEager) {
+    if (reading.counts == Counts::kLevel) {
+      return "gives a number of Jobs to keep, and that many are started again at every reading";
+    }
+    if (!leaves_count_on_receipt) {
+      return "counts items in progress, and each gets another Job at every reading unless workers "
+             "acknowledge on receipt";
+    }
+    if (policy.strategy == Strategy::kEager) {
+      return "counts an item until a worker takes it, and it gets another Job at every reading "
+             "while its own is pending";
+    }
+    return "";
+  }
+  if (leaves_count_on_receipt) {
+    return "stops counting an item once a worker has it, yet running Jobs are subtracted, so new "
+           "items wait for them to end";
+  }
+  if (reading.counts == Counts::kTotal && policy.acknowledge == api::Acknowledge::kAuto &&
+      reading.value > 0 &&
+      JobsFor(reading.value, std::min(reading.target, 1.0)) < settled - Minimum(policy)) {
+    return "counts fewer items than there are long-running Jobs, so items may be waiting behind "
+           "Jobs that no longer hold one (see scalingStrategy.acknowledge)";
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string_view Name(Strategy strategy) {
+  switch (strategy) {
+    case Strategy::kDefault:
+      return "default";
+    case Strategy::kAccurate:
+      return "accurate";
+    case Strategy::kEager:
+      return "eager";
+    case Strategy::kCustom:
+      return "custom";
+    case Strategy::kAuto:
+      break;
+  }
+  return "auto";
+}
+
+std::string_view Name(api::Combine combine) {
+  switch (combine) {
+    case api::Combine::kMin:
+      return "min";
+    case api::Combine::kAvg:
+      return "avg";
+    case api::Combine::kSum:
+      return "sum";
+    case api::Combine::kMax:
+      break;
+  }
+  return "max";
+}
+
+std::string_view TriggerName(const api::ScalingPolicy& policy, size_t index) {
+  if (index >= policy.trigger_names.size()) return "trigger";
+  return policy.trigger_names[index];
+}
+
+std::string DescribeLeftOut(std::string_view name, const std::optional<Reading>& reading) {
+  if (!reading) return fmt::format("{}: could not be read", name);
+  if (reading->value == 0) return fmt::format("{}: 0, not active", name);
+  return fmt::format("{}: {}, not active", name, FormatNumber(reading->value));
+}
+
+model::Cause BelowActivation(const api::ScalingPolicy& policy, const Observation& observation) {
+  std::vector<std::string> sentences;
+  for (size_t i = 0; i < observation.readings.size(); ++i) {
+    const auto& reading = observation.readings[i];
+    if (!reading || reading->active || !TakesPart(*reading, Thresholds::kIgnore)) continue;
+    const std::string counts =
+        fmt::format("Trigger {} counts {}", TriggerName(policy, i), FormatNumber(reading->value));
+    sentences.push_back(
+        reading->value <= reading->activation
+            ? fmt::format("{}, and starts Jobs only above its activation threshold of {}. To start "
+                          "them sooner, lower the threshold in spec.triggers[{}].metadata.",
+                          counts, FormatNumber(reading->activation), i)
+            : fmt::format("{}, but reports that it is not active. Check the target and threshold "
+                          "in spec.triggers[{}].metadata, or the scaler behind it.",
+                          counts, i));
+  }
+  // No fix: a merge would replace the whole list of triggers.
+  return {.reason = model::Reason::kBelowActivation, .message = Join(sentences, " ")};
+}
+
+std::string AcknowledgeWarning() {
+  return "Running Jobs are taken to hold items that are still counted. If workers acknowledge on "
+         "receipt, those items are in fact waiting: set scalingStrategy.acknowledge to OnReceipt. "
+         "If they acknowledge at the end, OnCompletion removes this warning.";
+}
+
+void WarnOfMismatches(const api::ScalingPolicy& policy, const Observation& observation,
+                      std::vector<std::string>& warnings) {
+  const int settled =
+      TakeCensus(observation.executions, observation.at, policy.claim_timeout).settled;
+  for (size_t i = 0; i < observation.readings.size(); ++i) {
+    const auto& reading = observation.readings[i];
+    if (!reading) continue;
+    if (reading->counts == Counts::kInProgress && Minimum(policy) == 0 &&
+        observation.readings.size() == 1) {
+      warnings.push_back(fmt::format(
+          "Trigger {} counts only items that a worker has taken, so it cannot start the first Job. "
+          "Make it count waiting items, add a trigger that does, or set minReplicaCount to 1.",
+          TriggerName(policy, i)));
+    }
+    if (policy.strategy == Strategy::kAuto) continue;
+    if (const std::string_view why = Mismatch(policy, *reading, settled); !why.empty()) {
+      warnings.push_back(fmt::format(
+          "Strategy {} does not suit trigger {}: it {}. Set scalingStrategy.strategy to auto.",
+          Name(policy.strategy), TriggerName(policy, i), why));
+    }
+  }
+}
+
+}  // namespace weir::scaling

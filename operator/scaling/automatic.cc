@@ -1,0 +1,297 @@
+#include "operator/scaling/automatic.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "operator/scaling/advice.h"
+#include "operator/scaling/jobs.h"
+
+namespace weir::scaling {
+namespace {
+
+using api::Acknowledge;
+using api::Combine;
+
+// While Jobs are taking items, frequent readings catch each fall before an arrival hides it.
+constexpr Duration kFollowUp = 5s;
+constexpr Duration kSoonestFollowUp = 500ms;
+
+// A reading, reduced to what the sum needs.
+struct Load {
+  enum Kind {
+    kWaiting,  // busy Jobs are not in it, so they come on top
+    kTotal,    // Jobs at work are in it
+    kLevel,
+  };
+
+  Kind kind = kTotal;
+  double items = 0;
+  std::optional<double> held;  // in progress, beside the waiting items
+};
+
+Load Interpret(const Reading& reading, bool on_receipt) {
+  switch (reading.counts) {
+    case Counts::kLevel:
+      return {Load::kLevel, reading.value};
+    case Counts::kWaiting:
+      return {Load::kWaiting, reading.value, reading.in_flight};
+    case Counts::kInProgress:
+      return {Load::kTotal, reading.value + reading.waiting.value_or(0)};
+    case Counts::kTotal:
+      break;
+  }
+  if (reading.waiting) return {Load::kWaiting, *reading.waiting, reading.in_flight};
+  if (reading.in_flight) {
+    return {Load::kWaiting, std::max(reading.value - *reading.in_flight, 0.0), reading.in_flight};
+  }
+  return {on_receipt ? Load::kWaiting : Load::kTotal, reading.value};
+}
+
+// Whether the right number of Jobs depends on when workers acknowledge.
+bool IsBareTotal(const Reading& reading) {
+  return reading.counts == Counts::kTotal && !reading.waiting && !reading.in_flight;
+}
+
+// Only bare totals teach: beside any other trigger, or a failed one, a Job that the totals do not
+// account for may be doing that trigger's work.
+void Learn(const api::ScalingPolicy& policy, const Observation& observation, Memory& memory) {
+  if (policy.acknowledge != Acknowledge::kAuto || observation.readings.empty()) return;
+  Learner::Evidence evidence{.at = observation.at, .floor = Minimum(policy)};
+  for (const auto& reading : observation.readings) {
+    if (!reading || !IsBareTotal(*reading)) return;
+    evidence.total += reading->value;
+    evidence.holders += WholeJobs(JobsFor(reading->value, std::min(reading->target, 1.0)));
+  }
+  bool& belief = memory.learned.acknowledges_on_receipt;
+  belief = memory.learner.Update(belief, observation.executions, policy.claim_timeout, evidence);
+}
+
+// Jobs that should hold a slot, and the trigger that asks for the most of them.
+struct Wanted {
+  double jobs = 0;
+  int trigger = -1;
+};
+
+// One round's sum.
+class Round {
+ public:
+  Round(const api::ScalingPolicy& policy, const Observation& observation, Memory& memory)
+      : policy_(policy),
+        observation_(observation),
+        memory_(memory),
+        census_(TakeCensus(observation.executions, observation.at, policy.claim_timeout)),
+        on_receipt_(
+            policy.acknowledge == Acknowledge::kOnReceipt ||
+            (policy.acknowledge == Acknowledge::kAuto && memory.learned.acknowledges_on_receipt)) {}
+
+  Demand Decide() {
+    claims_ = memory_.claims.Update(observation_.executions, policy_.claim_timeout, Gather());
+    TrackJobsBusyElsewhere();
+    memory_.readings = observation_.readings;
+
+    const Wanted wanted = Combined(Thresholds::kApply);
+    Demand demand{.more = More(wanted)};
+    if (WholeJobs(wanted.jobs) > census_.unfinished() || demand.more == 0) {
+      demand.trigger = wanted.trigger;
+    }
+    if (More(Combined(Thresholds::kIgnore)) > demand.more) {
+      demand.below_activation = BelowActivation(policy_, observation_);
+    }
+    demand.read_again_at = FollowUp(demand.more);
+    Explain(wanted, demand);
+    return demand;
+  }
+
+ private:
+  size_t triggers() const { return observation_.readings.size(); }
+
+  // Under `sum` the triggers watch different work. Otherwise two may watch the same.
+  double Merge(double a, double b) const {
+    return policy_.combine == Combine::kSum ? a + b : std::max(a, b);
+  }
+
+  // Items that must have been taken since this trigger's previous reading.
+  double Taken(size_t index, const Load& load) const {
+    if (memory_.readings.size() != triggers() || !memory_.readings[index]) return 0;
+    const Reading& previous = *memory_.readings[index];
+    const Load before = Interpret(previous, on_receipt_);
+    if (previous.counts != observation_.readings[index]->counts || before.kind != load.kind) {
+      return 0;
+    }
+    const double rise = load.held && before.held ? *load.held - *before.held : 0;
+    return std::max(before.items - load.items, rise);
+  }
+
+  Claims::Evidence Gather() {
+    Claims::Evidence evidence{.at = observation_.at, .floor = Minimum(policy_)};
+    for (size_t i = 0; i < triggers(); ++i) {
+      const auto& reading = observation_.readings[i];
+      if (!reading) {
+        ++failed_;
+        continue;
+      }
+      const Load load = Interpret(*reading, on_receipt_);
+      const double jobs = JobsFor(load.items, reading->target);
+      if (load.kind == Load::kWaiting) {
+        counts_waiting_ = true;
+        if (reading->active) waiting_ = Merge(waiting_, jobs);
+        if (jobs > 0) evidence.work_waits = true;
+        evidence.taken = Merge(evidence.taken, JobsFor(Taken(i, load), reading->target));
+        evidence.held = Merge(evidence.held, JobsFor(load.held.value_or(0), reading->target));
+      } else if (load.kind == Load::kTotal) {
+        holders_ += JobsFor(load.items, std::min(reading->target, 1.0));
+      } else if (reading->active) {
+        evidence.floor = std::max(evidence.floor, WholeJobs(jobs));
+      }
+    }
+    if (failed_ == 0 && !evidence.work_waits) evidence.work_waits = false;
+    floor_ = evidence.floor;
+    return evidence;
+  }
+
+  // Beside a queue whose items leave the count when taken, a total must not mistake that queue's
+  // Jobs for its own. Any Job that leaves may have been one of them.
+  void TrackJobsBusyElsewhere() {
+    double& elsewhere = memory_.busy_elsewhere;
+    elsewhere = std::max(elsewhere - claims_.departed, 0.0);
+    if (failed_ > 0) return;
+    const double unaccounted = std::floor(claims_.busy - holders_ - floor_);
+    elsewhere = counts_waiting_ ? std::max(elsewhere, unaccounted) : 0;
+  }
+
+  // The Jobs that should hold a slot, going by one trigger alone.
+  double Asks(const Load& load, double target) const {
+    const double jobs = JobsFor(load.items, target);
+    if (load.kind == Load::kWaiting) return jobs + claims_.busy;
+    return load.kind == Load::kTotal ? jobs + memory_.busy_elsewhere : jobs;
+  }
+
+  // A failed trigger could only raise `max` and `sum`. It could lower `min` and `avg`, so these
+  // take the least that it could ask for while active, which is one Job.
+  Wanted Combined(Thresholds thresholds) const {
+    Wanted most;
+    double least = kMostJobs;
+    double sum_of_asks = 0;
+    double waiting = 0;
+    double counted = memory_.busy_elsewhere;  // Jobs that totals and levels speak for
+    int taking_part = 0;
+    for (size_t i = 0; i < triggers(); ++i) {
+      const auto& reading = observation_.readings[i];
+      if (!reading || !TakesPart(*reading, thresholds)) continue;
+      const Load load = Interpret(*reading, on_receipt_);
+      const double asks = Asks(load, reading->target);
+      if (++taking_part == 1 || asks > most.jobs) most = {asks, static_cast<int>(i)};
+      least = std::min(least, asks);
+      sum_of_asks += asks;
+      (load.kind == Load::kWaiting ? waiting : counted) += JobsFor(load.items, reading->target);
+    }
+    if (taking_part == 0) return {};
+    const double unknown = std::min(least, 1.0);
+    switch (policy_.combine) {
+      case Combine::kMax:
+        break;
+      case Combine::kMin:
+        return {failed_ > 0 ? unknown : least, most.trigger};
+      case Combine::kAvg:
+        return {(sum_of_asks + failed_ * unknown) / (taking_part + failed_), most.trigger};
+      case Combine::kSum:
+        return {waiting + std::max(counted, waiting > 0 ? claims_.busy : 0), most.trigger};
+    }
+    return most;
+  }
+
+  int More(const Wanted& wanted) const {
+    return std::max(std::max(WholeJobs(wanted.jobs), Minimum(policy_)) - census_.unfinished(), 0);
+  }
+
+  std::optional<Time> FollowUp(int more) {
+    if (waiting_ <= 0 || census_.unfinished() >= policy_.maximum) return std::nullopt;
+    const Time at = observation_.at;
+    if (more > 0 && census_.pending == 0) memory_.expect_takes_until = at + policy_.claim_timeout;
+    if (WholeJobs(claims_.unsure) == 0 && at >= memory_.expect_takes_until) return std::nullopt;
+    const Time next =
+        std::clamp(claims_.surer_at.value_or(Time::max()), at + kSoonestFollowUp, at + kFollowUp);
+    if (next >= at + policy_.polling_interval) return std::nullopt;
+    return next;
+  }
+
+  std::string Describe(size_t index) const {
+    const std::string_view name = TriggerName(policy_, index);
+    const auto& reading = observation_.readings[index];
+    if (!reading || !reading->active) return DescribeLeftOut(name, reading);
+    const Load load = Interpret(*reading, on_receipt_);
+    const std::string_view what = load.kind == Load::kWaiting ? " waiting"
+                                  : load.kind == Load::kTotal ? " waiting or in progress"
+                                                              : " to keep running";
+    const double asks = Asks(load, reading->target);
+    const double busy = asks - JobsFor(load.items, reading->target);
+    return fmt::format("{}: {}{} / {} per Job{} = {}", name, FormatNumber(load.items), what,
+                       FormatNumber(reading->target),
+                       busy > 0 ? fmt::format(" + {} busy", FormatNumber(busy)) : "",
+                       FormatNumber(asks));
+  }
+
+  void Explain(const Wanted& wanted, Demand& demand) const {
+    auto& lines = demand.arithmetic;
+    bool assumes_held = false;
+    bool assumes_acknowledged = false;
+    for (size_t i = 0; i < triggers(); ++i) {
+      lines.push_back(Describe(i));
+      const auto& reading = observation_.readings[i];
+      if (!reading || !reading->active || !IsBareTotal(*reading)) continue;
+      (on_receipt_ ? assumes_acknowledged : assumes_held) = true;
+    }
+    if (policy_.acknowledge == Acknowledge::kAuto) {
+      if (assumes_acknowledged) {
+        lines.emplace_back("workers were seen to acknowledge on receipt, so all items are waiting");
+      }
+      if (assumes_held && census_.settled > 0 && census_.unfinished() < policy_.maximum) {
+        demand.warnings.push_back(AcknowledgeWarning());
+      }
+    }
+    if (triggers() > 1 && wanted.trigger >= 0) {
+      const bool cautious =
+          failed_ > 0 && (policy_.combine == Combine::kMin || policy_.combine == Combine::kAvg);
+      lines.push_back(fmt::format("{} of the triggers = {}{}", Name(policy_.combine),
+                                  FormatNumber(wanted.jobs),
+                                  cautious ? ", the least that a failed one could leave" : ""));
+    }
+    if (waiting_ > 0 && WholeJobs(claims_.unsure) > 0) {
+      lines.push_back(fmt::format("{} running may be yet to take an item (claimTimeout is {})",
+                                  FormatNumber(claims_.unsure),
+                                  FormatDuration(policy_.claim_timeout)));
+    }
+    const int jobs = WholeJobs(wanted.jobs);
+    if (jobs == 0 && Minimum(policy_) == 0) return;
+    lines.push_back(fmt::format("{} {} - {} running - {} pending: {} more",
+                                std::max(jobs, Minimum(policy_)),
+                                jobs < Minimum(policy_) ? "for minReplicaCount" : "wanted",
+                                census_.young + census_.settled, census_.pending, demand.more));
+  }
+
+  const api::ScalingPolicy& policy_;
+  const Observation& observation_;
+  Memory& memory_;
+  const Census census_;
+  const bool on_receipt_;
+
+  int failed_ = 0;               // triggers that could not be read
+  bool counts_waiting_ = false;  // some trigger gives waiting items
+  double waiting_ = 0;           // Jobs' worth of them, past their thresholds
+  double holders_ = 0;           // the most Jobs that could hold an item that a total counts
+  int floor_ = 0;                // the minimum, or a level above it
+  Claims::Estimate claims_;
+};
+
+}  // namespace
+
+Demand AssessAutomatically(const api::ScalingPolicy& policy, const Observation& observation,
+                           Memory& memory) {
+  Learn(policy, observation, memory);
+  return Round(policy, observation, memory).Decide();
+}
+
+}  // namespace weir::scaling

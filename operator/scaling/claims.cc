@@ -1,0 +1,122 @@
+#include "operator/scaling/claims.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "operator/scaling/jobs.h"
+
+namespace weir::scaling {
+namespace {
+
+// A pod's start is stamped by its node's clock, and a take by the operator's.
+constexpr Duration kClockSlack = 2s;
+
+// The start of a Job that came and went without being seen to run.
+constexpr Time kUnknownStart{};
+
+}  // namespace
+
+Claims::Changes Claims::Track(std::span<const Execution> executions, Time at,
+                              Duration claim_timeout) {
+  Changes changes;
+  auto depart = [&](const Tracked& job, bool succeeded) {
+    if (!job.holds_slot) return;
+    ++changes.departed;
+    if (!succeeded) ++changes.abandoned;
+    if (!job.settled) changes.departed_young.push_back(job.running_since.value_or(kUnknownStart));
+  };
+
+  const std::vector<Tracked> previous = std::exchange(tracked_, {});
+  tracked_.reserve(executions.size());
+  auto next = previous.begin();
+  for (const Execution& execution : executions) {
+    for (; next != previous.end() && next->id < execution.id; ++next) depart(*next, false);
+    const bool known = next != previous.end() && next->id == execution.id;
+    Tracked before = known ? *next++ : Tracked{.holds_slot = true};
+
+    Tracked job{.id = execution.id,
+                .holds_slot = execution.holds_slot(),
+                .settled = IsSettled(execution, at, claim_timeout)};
+    if (execution.phase == Phase::kRunning)
+      job.running_since = execution.running_since.value_or(at);
+
+    const bool lost_its_pod = before.running_since && before.running_since != job.running_since;
+    if (!job.holds_slot || lost_its_pod) {
+      depart(before, execution.phase == Phase::kEnded && !execution.failed);
+      before.settled = false;
+    }
+    if (job.running_since && !job.settled) changes.young.push_back(*job.running_since);
+    if (job.settled && !before.settled) changes.newly_settled.push_back(*job.running_since);
+    tracked_.push_back(job);
+  }
+  for (; next != previous.end(); ++next) depart(*next, false);
+  return changes;
+}
+
+double Claims::Attribute(std::vector<Time>& starts, std::vector<Take>& takes) {
+  std::ranges::sort(starts);
+  double given = 0;
+  auto take = takes.begin();
+  for (const Time start : starts) {
+    for (double room = 1; room > 0 && take != takes.end();) {
+      if (take->amount <= 0 || take->at + kClockSlack < start) {
+        ++take;
+        continue;
+      }
+      const double share = std::min(room, take->amount);
+      take->amount -= share;
+      room -= share;
+      given += share;
+    }
+  }
+  return given;
+}
+
+Claims::Estimate Claims::Update(std::span<const Execution> executions, Duration claim_timeout,
+                                const Evidence& evidence) {
+  const Time at = evidence.at;
+  const Census census = TakeCensus(executions, at, claim_timeout);
+  Changes changes = Track(executions, at, claim_timeout);
+
+  // Idle Jobs are first in line. Other takes are kept even if no Job is known to be running,
+  // because news of a pod's start can come later than the fall that it caused.
+  const double woken = std::min(idle_, evidence.taken);
+  idle_ -= woken;
+  if (evidence.taken > woken) takes_.push_back({at, evidence.taken - woken});
+
+  // Jobs that are no longer young take with them whatever they could have taken. What remains
+  // must have been taken by those that still are.
+  Attribute(changes.departed_young, takes_);
+  const double vouched_for = Attribute(changes.newly_settled, takes_);
+  std::erase_if(takes_, [&](const Take& take) {
+    return take.amount <= 0 || take.at + kClockSlack + claim_timeout <= at;
+  });
+  std::vector<Take> remaining = takes_;
+  double claimed = Attribute(changes.young, remaining);
+
+  // Where the source counts items in progress, those that no settled Job explains are with the
+  // young ones, unless a failed Job or another consumer has them.
+  const double unexplained = std::max(evidence.held - census.settled, 0.0);
+  orphaned_ = std::min(std::max(orphaned_ + changes.abandoned, evidence.held - census.unfinished()),
+                       unexplained);
+  claimed = std::max(claimed, std::min<double>(unexplained - orphaned_, census.young));
+
+  // Age proves nothing of a Job that the floor keeps: its time runs from when work appears.
+  if (evidence.work_waits == false) work_since_.reset();
+  if (evidence.work_waits == true && !work_since_) work_since_ = at;
+  idle_ += static_cast<double>(changes.newly_settled.size()) - vouched_for;
+  idle_ = std::min<double>(idle_, std::min(evidence.floor, census.settled));
+  if (work_since_ && *work_since_ + claim_timeout <= at) idle_ = 0;
+
+  Estimate estimate{.busy = census.settled - idle_ + claimed,
+                    .unsure = idle_ + census.young - claimed,
+                    .departed = changes.departed};
+  if (!changes.young.empty()) estimate.surer_at = changes.young.front() + claim_timeout;
+  if (idle_ > 0 && work_since_) {
+    estimate.surer_at =
+        std::min(estimate.surer_at.value_or(Time::max()), *work_since_ + claim_timeout);
+  }
+  return estimate;
+}
+
+}  // namespace weir::scaling

@@ -1,0 +1,75 @@
+#pragma once
+
+// Which Jobs have their item already? No queue says so, but a count of waiting items falls when
+// one is taken. A fall can be hidden by an arrival, so what is seen is a lower bound, and a Job
+// counts as still looking until a fall vouches for it or claimTimeout has passed.
+//
+// All amounts are in Jobs: with a target of 5, one item is 0.2.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/time.h"
+#include "operator/scaling/execution.h"
+
+namespace weir::scaling {
+
+class Claims {
+ public:
+  // What one round of readings shows.
+  struct Evidence {
+    Time at;
+    double taken = 0;                // at least this much was taken since the previous round
+    double held = 0;                 // in progress, by sources that tell
+    std::optional<bool> work_waits;  // empty when a failed read leaves it open
+    int floor = 0;                   // Jobs that are kept even with nothing to do
+  };
+
+  struct Estimate {
+    double busy = 0;               // running Jobs that will take nothing more
+    double unsure = 0;             // the other running Jobs
+    int departed = 0;              // Jobs that gave up their slot or their pod in this round
+    std::optional<Time> surer_at;  // when time alone next moves some from `unsure` to `busy`
+  };
+
+  Estimate Update(std::span<const Execution> executions, Duration claim_timeout,
+                  const Evidence& evidence);
+
+ private:
+  struct Tracked {
+    int64_t id = 0;
+    std::optional<Time> running_since;
+    bool holds_slot = false;
+    bool settled = false;
+  };
+
+  // Taken by Jobs that were running at the time; which of them is not known.
+  struct Take {
+    Time at;
+    double amount = 0;
+  };
+
+  // How the executions differ from the previous round. Times are when each began to run.
+  struct Changes {
+    std::vector<Time> young;
+    std::vector<Time> newly_settled;
+    std::vector<Time> departed_young;
+    int departed = 0;
+    int abandoned = 0;  // departures that may have left an item locked
+  };
+
+  Changes Track(std::span<const Execution> executions, Time at, Duration claim_timeout);
+
+  // Gives each Job the earliest takes that it could have made, and returns how much was given.
+  static double Attribute(std::vector<Time>& starts, std::vector<Take>& takes);
+
+  std::vector<Tracked> tracked_;  // in order of id
+  std::vector<Take> takes_;       // oldest first; not yet put down to a Job that settled or left
+  double idle_ = 0;               // settled Jobs of the floor that may still have had no item
+  double orphaned_ = 0;           // in progress, but not with any running Job
+  std::optional<Time> work_since_;
+};
+
+}  // namespace weir::scaling
