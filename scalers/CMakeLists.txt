@@ -8,3 +8,5 @@ function(weir_client package)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
   target_link_libraries(weir_scalers PRIVATE PkgConfig::${package})
 endfunction()
+
+weir_client(hiredis)

@@ -13,6 +13,8 @@ namespace {
 constexpr Duration kFirstDelay = 500ms;
 constexpr Duration kLongestDelay = 15s;
 constexpr Duration kLongestRetryAfter = 1h;
+constexpr Duration kHintInterval = 20ms;
+constexpr int kHintBurst = 50;
 constexpr size_t kMaxMessageBytes = 600;
 
 // Up to a quarter less, so that triggers that failed together do not come back together.
@@ -43,8 +45,23 @@ Result<Reading> Sanitise(Reading reading) {
 
 Supervisor::Supervisor(Loop& loop, std::unique_ptr<Scaler> scaler, Duration deadline,
                        std::function<void()> look_now)
-    : loop_(loop), scaler_(std::move(scaler)), deadline_(deadline) {
-  scaler_->look_now_ = std::move(look_now);
+    : loop_(loop),
+      deadline_(deadline),
+      look_now_(std::move(look_now)),
+      delayed_hint_(loop),
+      scaler_(std::move(scaler)) {
+  scaler_->look_now_ = [this] { Hint(); };
+}
+
+// A busy queue changes after every read, and would otherwise be read without pause.
+void Supervisor::Hint() {
+  if (failure_ || delayed_hint_.armed()) return;
+  const auto now = std::chrono::steady_clock::now();
+  hints_spent_until_ = std::max(hints_spent_until_, now) + kHintInterval;
+  const auto wait =
+      std::chrono::ceil<Duration>(hints_spent_until_ - now) - kHintBurst * kHintInterval;
+  if (wait <= Duration::zero()) return look_now_();
+  delayed_hint_.Start(wait, look_now_);
 }
 
 void Supervisor::Request(Answer answer) {
@@ -81,7 +98,7 @@ Task<> Supervisor::Recover() {
     const Result<Reading> reading = co_await ReadOnce();
     failure_ = reading ? std::nullopt : std::optional(reading.error());
   }
-  scaler_->LookNow();
+  look_now_();
 }
 
 Task<Result<Reading>> Supervisor::ReadOnce() {

@@ -23,16 +23,20 @@ class Supervisor {
   void Request(Answer answer);
 
  private:
+  void Hint();
   Task<> Serve();
   Task<> Recover();
   Task<Result<Reading>> ReadOnce();
 
   Loop& loop_;
-  std::unique_ptr<Scaler> scaler_;
   Duration deadline_;
+  std::function<void()> look_now_;
+  std::chrono::steady_clock::time_point hints_spent_until_;
+  Timer delayed_hint_;
   bool has_worked_ = false;
   std::optional<Error> failure_;
   std::vector<Answer> waiting_;
+  std::unique_ptr<Scaler> scaler_;
   TaskScope scope_;
 };
 

@@ -1,0 +1,50 @@
+#include "scalers/net/endpoint.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.h"
+#include "scalers/address_guard.h"
+
+namespace weir::scalers {
+namespace {
+
+constexpr size_t kMaxHostBytes = 253;
+
+bool IsHostName(std::string_view text) {
+  return !text.empty() && text.size() <= kMaxHostBytes &&
+         std::ranges::all_of(text, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_';
+         });
+}
+
+}  // namespace
+
+Result<Endpoint> Endpoint::Make(std::string_view host, std::string_view port) {
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  if (!IsHostName(host) && !IsIpAddress(std::string(host))) {
+    return Fail("the host must be a name or an IP address, not a URL or a local socket");
+  }
+  const auto number = ParseInteger(port);
+  if (!number || *number < 1 || *number > UINT16_MAX) {
+    return Fail("the port must be a number from 1 to 65535");
+  }
+  return Endpoint{std::string(host), static_cast<uint16_t>(*number)};
+}
+
+Result<Endpoint> Endpoint::Parse(std::string_view text, std::string_view default_port) {
+  const size_t colon = text.rfind(':');
+  if (colon != std::string_view::npos && !text.ends_with(']') &&
+      text.find('/') == std::string_view::npos) {
+    return Make(text.substr(0, colon), text.substr(colon + 1));
+  }
+  if (default_port.empty()) return Fail("write it as host:port, with no scheme or path");
+  return Make(text, default_port);
+}
+
+std::string Endpoint::Text() const {
+  return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port)
+                                             : fmt::format("[{}]:{}", host, port);
+}
+
+}  // namespace weir::scalers

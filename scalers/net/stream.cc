@@ -1,0 +1,144 @@
+#include "scalers/net/stream.h"
+
+#include <array>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl/context.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/write.hpp>
+#include <netinet/tcp.h>
+
+#include "scalers/address_guard.h"
+
+namespace weir::scalers {
+namespace {
+
+namespace asio = boost::asio;
+using Tcp = asio::ip::tcp;
+using ErrorCode = boost::system::error_code;
+
+// How long one of several addresses may keep the next from being tried.
+constexpr Duration kAddressPatience = 1s;
+
+struct Outcome {
+  ErrorCode error;
+  size_t bytes = 0;
+};
+
+// An Asio completion handler that keeps `state` alive and fulfils the promise.
+auto Fulfil(Promise<Outcome> promise, std::shared_ptr<void> state) {
+  return [promise = std::move(promise), state = std::move(state)](ErrorCode error, size_t n = 0) {
+    promise.Set({error, n});
+  };
+}
+
+Error Describe(const ErrorCode& error) {
+  if (error == asio::error::eof || error == asio::ssl::error::stream_truncated ||
+      error == asio::error::connection_reset || error == asio::error::broken_pipe) {
+    return {"the server closed the connection"};
+  }
+  if (error.category() == asio::error::get_ssl_category()) {
+    return {fmt::format("TLS failed: {}; check that the port speaks TLS, and cert and key",
+                        error.message())};
+  }
+  return {error.message()};
+}
+
+Result<std::shared_ptr<asio::ssl::context>> MakeContext(const Tls& tls) {
+  auto context = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_client);
+  WEIR_CHECK(ConfigureTls(context->native_handle(), tls));
+  return context;
+}
+
+}  // namespace
+
+struct Stream::State {
+  Tcp::socket socket;
+  std::shared_ptr<asio::ssl::context> context;
+  std::optional<asio::ssl::stream<Tcp::socket&>> tls;
+  std::array<char, size_t{16} << 10> input;
+  std::string output;
+};
+
+Stream::Stream(Runtime& runtime)
+    : runtime_(runtime), state_(new State{Tcp::socket(runtime.loop().asio())}) {}
+
+Task<Result<>> Stream::Connect(Endpoint endpoint, std::optional<Tls> tls) {
+  WEIR_CO_TRY(const auto addresses, co_await runtime_.Resolve(endpoint.host));
+  ErrorCode error;
+  for (const std::string& address : addresses) {
+    Close();
+    const Promise<Outcome> connected(runtime_.loop());
+    state_->socket.async_connect({asio::ip::make_address(address), endpoint.port},
+                                 Fulfil(connected, state_));
+    Timer patience(runtime_.loop());
+    if (&address != &addresses.back()) patience.Start(kAddressPatience, [this] { Close(); });
+    error = (co_await connected).error;
+    if (!error) break;
+  }
+  if (error) co_return Fail("cannot connect: {}", error.message());
+  state_->socket.set_option(Tcp::no_delay(true), error);
+  KeepAlive(state_->socket.native_handle());
+  if (!tls) co_return Result<>();
+  co_return co_await Handshake(std::move(endpoint.host), std::move(*tls));
+}
+
+Task<Result<>> Stream::Handshake(std::string host, Tls tls) {
+  WEIR_CO_TRY(state_->context, co_await runtime_.Offload([tls] { return MakeContext(tls); }));
+  SSL* ssl = state_->tls.emplace(state_->socket, *state_->context).native_handle();
+  SSL_set1_host(ssl, host.c_str());  // takes IP addresses too
+  if (!IsIpAddress(host)) SSL_set_tlsext_host_name(ssl, host.c_str());
+
+  const Promise<Outcome> done(runtime_.loop());
+  state_->tls->async_handshake(asio::ssl::stream_base::client, Fulfil(done, state_));
+  const ErrorCode error = (co_await done).error;
+  if (!error) co_return Result<>();
+  if (const long verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK && !tls.unsafe) {
+    co_return Fail("its certificate is not trusted ({}): {}",
+                   X509_verify_cert_error_string(verdict), kCertificateAdvice);
+  }
+  co_return tl::make_unexpected(Describe(error).In("starting TLS"));
+}
+
+Task<Result<std::string_view>> Stream::Read() {
+  const Promise<Outcome> done(runtime_.loop());
+  if (state_->tls) {
+    state_->tls->async_read_some(asio::buffer(state_->input), Fulfil(done, state_));
+  } else {
+    state_->socket.async_read_some(asio::buffer(state_->input), Fulfil(done, state_));
+  }
+  const Outcome outcome = co_await done;
+  if (outcome.error) co_return tl::make_unexpected(Describe(outcome.error));
+  co_return std::string_view(state_->input.data(), outcome.bytes);
+}
+
+Task<Result<>> Stream::Write(std::string bytes) {
+  state_->output = std::move(bytes);
+  const Promise<Outcome> done(runtime_.loop());
+  if (state_->tls) {
+    asio::async_write(*state_->tls, asio::buffer(state_->output), Fulfil(done, state_));
+  } else {
+    asio::async_write(state_->socket, asio::buffer(state_->output), Fulfil(done, state_));
+  }
+  const Outcome outcome = co_await done;
+  if (outcome.error) co_return tl::make_unexpected(Describe(outcome.error));
+  co_return Result<>();
+}
+
+void Stream::Close() {
+  ErrorCode ignored;
+  state_->socket.close(ignored);
+}
+
+void KeepAlive(int socket) {
+  auto set = [socket](int level, int option, int value) {
+    setsockopt(socket, level, option, &value, sizeof(value));
+  };
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 30);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 3);
+}
+
+}  // namespace weir::scalers

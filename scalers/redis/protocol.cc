@@ -1,0 +1,120 @@
+#include "scalers/redis/protocol.h"
+
+#include <algorithm>
+#include <new>
+
+#include <hiredis/hiredis.h>
+
+#include "base/file.h"
+
+namespace weir::scalers::redis {
+namespace {
+
+constexpr size_t kMaxCodeBytes = 20;
+constexpr int kMaxItems = 1 << 20;
+
+const Reply& Nil() {
+  static const Reply kNil;
+  return kNil;
+}
+
+Reply Convert(const redisReply& raw) {
+  Reply reply{.is_error = raw.type == REDIS_REPLY_ERROR};
+  if (raw.type == REDIS_REPLY_INTEGER) reply.integer = raw.integer;
+  if (raw.str != nullptr) reply.text.assign(raw.str, raw.len);
+  for (size_t i = 0; i < raw.elements; ++i) reply.items.push_back(Convert(*raw.element[i]));
+  return reply;
+}
+
+// hiredis allocates whatever length an array claims, before any item has arrived.
+redisReplyObjectFunctions* Bounded(const redisReplyObjectFunctions& standard) {
+  static const redisReplyObjectFunctions kStandard = standard;
+  static redisReplyObjectFunctions bounded = [] {
+    redisReplyObjectFunctions functions = kStandard;
+    functions.createArray = [](const redisReadTask* task, auto items) -> void* {
+      return items > kMaxItems ? nullptr : kStandard.createArray(task, items);
+    };
+    return functions;
+  }();
+  return &bounded;
+}
+
+}  // namespace
+
+std::string Format(const Command& command) {
+  std::vector<const char*> words;
+  std::vector<size_t> lengths;
+  for (const std::string& word : command) {
+    words.push_back(word.data());
+    lengths.push_back(word.size());
+  }
+  char* bytes = nullptr;
+  const auto size =
+      redisFormatCommandArgv(&bytes, static_cast<int>(words.size()), words.data(), lengths.data());
+  if (size < 0) throw std::bad_alloc();
+  const std::unique_ptr<char, decltype(&redisFreeCommand)> owner(bytes, redisFreeCommand);
+  return {bytes, static_cast<size_t>(size)};
+}
+
+std::string_view Reply::ErrorCode() const {
+  if (!is_error) return {};
+  const std::string_view code = std::string_view(text).substr(0, text.find(' '));
+  const bool is_code = !code.empty() && code.size() <= kMaxCodeBytes &&
+                       std::ranges::all_of(code, [](char c) { return c >= 'A' && c <= 'Z'; });
+  return is_code ? code : "ERR";
+}
+
+const Reply& Reply::At(size_t index) const { return index < items.size() ? items[index] : Nil(); }
+
+const Reply& Reply::Field(std::string_view name) const {
+  for (size_t i = 0; i < items.size(); i += 2) {
+    if (items[i].text == name) return At(i + 1);
+  }
+  return Nil();
+}
+
+Error Explain(const Reply& error, std::string_view command) {
+  const std::string_view code = error.ErrorCode();
+  auto says = [&](std::string_view words) { return error.text.find(words) != std::string::npos; };
+  const std::string_view advice = [&]() -> std::string_view {
+    if (says("max number of clients")) return "it has reached maxclients";
+    if (code == "DENIED") return "it is in protected mode; give it a password";
+    if (code == "NOAUTH") return "it wants a password, and none is set";
+    if (says("without any password")) return "it has no password, yet one is set";
+    if (command == "AUTH") return "the username or password is wrong";
+    if (code == "NOPERM") return "the user's ACL must allow this command and key";
+    if (code == "MOVED" || says("in cluster mode")) {
+      return "it is part of a cluster; use the redis-cluster form of the trigger";
+    }
+    if (command == "SELECT") return "it has no such databaseIndex";
+    if (code == "WRONGTYPE") return "the key holds another type";
+    if (code == "LOADING") return "it is still loading its data";
+    if (code == "CLUSTERDOWN") return "the cluster is down";
+    if (says("unknown command")) return "it lacks the command; check the port and the trigger type";
+    return "its log may say why";
+  }();
+  return {fmt::format("{} was refused ({}): {}", command, code, advice)};
+}
+
+Parser::Parser() : reader_(redisReaderCreate(), redisReaderFree) {
+  reader_->fn = Bounded(*reader_->fn);
+}
+
+Result<std::vector<Reply>> Parser::Feed(std::string_view bytes) {
+  unfinished_bytes_ += bytes.size();
+  if (unfinished_bytes_ > kMaxInputBytes) return Fail("its reply is larger than 16 MiB");
+  redisReaderFeed(reader_.get(), bytes.data(), bytes.size());
+  std::vector<Reply> replies;
+  while (true) {
+    void* raw = nullptr;
+    if (redisReaderGetReply(reader_.get(), &raw) != REDIS_OK) {
+      return Fail("it does not answer like Redis; check the port and enableTLS");
+    }
+    if (raw == nullptr) return replies;
+    const std::unique_ptr<void, decltype(&freeReplyObject)> owner(raw, freeReplyObject);
+    replies.push_back(Convert(*static_cast<redisReply*>(raw)));
+    unfinished_bytes_ = 0;
+  }
+}
+
+}  // namespace weir::scalers::redis

@@ -1,0 +1,50 @@
+#pragma once
+
+// RESP2, by way of hiredis.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+
+struct redisReader;
+
+namespace weir::scalers::redis {
+
+using Command = std::vector<std::string>;
+
+std::string Format(const Command& command);
+
+struct Reply {
+  std::optional<int64_t> integer;
+  std::string text;  // of a string, a status or an error: never put it in a message
+  std::vector<Reply> items;
+  bool is_error = false;
+
+  // An error's first word, such as "WRONGTYPE". Empty for any other reply.
+  std::string_view ErrorCode() const;
+  // These give a nil reply for what is not there.
+  const Reply& At(size_t index) const;
+  const Reply& Field(std::string_view name) const;  // of an array of names and values
+};
+
+// Says what to do about an error reply to a command, in our own words.
+Error Explain(const Reply& error, std::string_view command);
+
+class Parser {
+ public:
+  Parser();
+
+  // The replies that these bytes complete. After an error the Parser is of no more use.
+  Result<std::vector<Reply>> Feed(std::string_view bytes);
+
+ private:
+  std::unique_ptr<redisReader, void (*)(redisReader*)> reader_;
+  size_t unfinished_bytes_ = 0;
+};
+
+}  // namespace weir::scalers::redis

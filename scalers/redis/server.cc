@@ -1,0 +1,78 @@
+#include "scalers/redis/server.h"
+
+#include <utility>
+
+namespace weir::scalers::redis {
+namespace {
+
+bool Accepted(const Result<Reply>& reply) { return reply && !reply->is_error; }
+
+}  // namespace
+
+std::shared_ptr<Server> Server::Share(Runtime& runtime, const Endpoint& endpoint,
+                                      const Login& login) {
+  return runtime.Share<Server>(
+      ShareKey({endpoint.Text(), login.username, login.password, std::to_string(login.database),
+                TlsShareKey(login.tls), std::to_string(login.deadline.count())}),
+      runtime, endpoint, login);
+}
+
+Server::Server(Runtime& runtime, Endpoint endpoint, Login login)
+    : runtime_(runtime), endpoint_(std::move(endpoint)), login_(std::move(login)) {}
+
+Promise<Result<Reply>> Server::Send(const Command& command) {
+  if (!commands_ || commands_->broken()) {
+    scope_.CancelAll();
+    listener_.reset();
+    tracking_ = Tracking::kOff;
+    commands_.emplace(runtime_, endpoint_, login_,
+                      Connection::Events{.on_break = [this] { OnBreak(); }});
+  }
+  if (tracking_ == Tracking::kOff && !watchers_.empty()) scope_.Spawn(StartTracking());
+  return commands_->Send(command);
+}
+
+Task<> Server::StartTracking() {
+  tracking_ = Tracking::kStarting;
+  // Only once the login is known to work, so that a wrong one is not tried twice.
+  if (!co_await commands_->Send({"PING"})) co_return;
+  tracking_ = co_await AskForTracking() ? Tracking::kOn : Tracking::kRefused;
+  if (tracking_ == Tracking::kRefused) listener_.reset();
+  HintAll();  // what was read before now is not tracked
+}
+
+// Without RESP3, the server publishes one connection's invalidations to another.
+Task<bool> Server::AskForTracking() {
+  listener_.emplace(runtime_, endpoint_, login_,
+                    Connection::Events{.on_push = [this](const Reply& m) { OnInvalidation(m); },
+                                       .on_break = [this] { OnBreak(); }});
+  const Result<Reply> id = co_await listener_->Send({"CLIENT", "ID"});
+  if (!id || !id->integer) co_return false;
+  if (!Accepted(co_await listener_->Send({"SUBSCRIBE", "__redis__:invalidate"}))) co_return false;
+  co_return Accepted(co_await commands_->Send(
+      {"CLIENT", "TRACKING", "ON", "REDIRECT", std::to_string(*id->integer)}));
+}
+
+// The message is ["message", channel, keys], with nil for the keys after a flush.
+void Server::OnInvalidation(const Reply& message) const {
+  const std::vector<Reply>& keys = message.At(2).items;
+  if (keys.empty()) HintAll();
+  for (const Reply& key : keys) {
+    for (auto [watch, end] = watchers_.equal_range(key.text); watch != end; ++watch) {
+      watch->second->LookNow();
+    }
+  }
+}
+
+// Changes would go unnoticed from here on. The next read connects again.
+void Server::OnBreak() {
+  if (tracking_ != Tracking::kOn) return;
+  tracking_ = Tracking::kOff;
+  HintAll();
+}
+
+void Server::HintAll() const {
+  for (const auto& [key, scaler] : watchers_) scaler->LookNow();
+}
+
+}  // namespace weir::scalers::redis
