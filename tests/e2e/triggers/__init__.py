@@ -1,0 +1,1 @@
+"""Each trigger against its server: through the operator, and alone through the probe."""
