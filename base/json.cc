@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_document.h"
+
 namespace weir {
 namespace {
 
@@ -43,6 +45,15 @@ Result<Json> ParseJson(std::string_view text, int max_nesting) {
 std::string DumpJson(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
+
+Result<JsonDocument> JsonDocument::Parse(std::string_view text) {
+  WEIR_TRY(Json json, ParseJson(text));
+  JsonDocument document;
+  document.json_ = std::make_shared<const Json>(std::move(json));
+  return document;
+}
+
+std::string QuoteJson(std::string_view text) { return DumpJson(Json(text)); }
 
 JsonView::JsonView(const Json& json) : json_(json.is_null() ? nullptr : &json) {}
 
