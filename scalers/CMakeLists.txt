@@ -10,3 +10,6 @@ function(weir_client package)
 endfunction()
 
 weir_client(hiredis)
+weir_client(libcurl)
+weir_client(pugixml)
+weir_client(re2)

@@ -1,0 +1,65 @@
+#pragma once
+
+// Requests and responses as plain values.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "scalers/http/url.h"
+
+namespace weir::scalers::http {
+
+// Certificates and keys are PEM text, never paths.
+struct Tls {
+  std::string ca;  // trusted besides the operator's own authorities
+  std::string cert;
+  std::string key;
+  std::string key_password;
+  bool unsafe = false;  // accept any certificate
+
+  bool operator==(const Tls&) const = default;
+};
+
+struct Request {
+  Url url;  // a user and password in it are sent as basic authentication
+  Pairs headers;
+  std::optional<std::string> body;  // makes it a POST
+  Tls tls;
+  // Lifts the address guard and skips any proxy. Only for a URL from the operator's own
+  // environment, never for one that a trigger can influence.
+  bool to_identity_endpoint = false;
+
+  // Replaces any header of that name.
+  void SetHeader(std::string name, std::string value);
+};
+
+Request FormPost(Url url, const Pairs& fields);
+
+struct Response {
+  int status = 0;
+  StringMap headers;  // names in lower case; repeated ones are joined with commas
+  std::string body;   // never put it in an error or a log
+
+  bool ok() const { return status >= 200 && status < 300; }
+  std::string_view Header(std::string_view lowercase_name) const {
+    return Lookup(headers, lowercase_name);
+  }
+  // What Retry-After asks for, in seconds or as a date.
+  std::optional<Duration> RetryAfter(Time now) const;
+};
+
+// For a status that the caller has nothing better to say about:
+// "broker:15672 answered HTTP 401 (the credentials were refused)".
+Error StatusError(const Url& url, int status);
+
+// A service's own name for an error, such as "QueueNotFound", if it looks like one. Anything
+// else gives the empty string, so that a reply cannot be copied into a message.
+std::string ErrorCode(std::string_view text);
+
+// "Fri, 15 Jan 2027 08:00:00 GMT".
+std::string FormatHttpDate(Time time);
+
+}  // namespace weir::scalers::http

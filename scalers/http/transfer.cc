@@ -1,0 +1,255 @@
+#include "scalers/http/transfer.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <system_error>
+
+#include <arpa/inet.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "scalers/address_guard.h"
+
+namespace weir::scalers::http {
+namespace {
+
+constexpr size_t kMaxHeaderBytes = size_t{256} << 10;
+constexpr long kRereadAuthoritiesSeconds = 60;
+constexpr auto kMetadataNames = std::to_array<std::string_view>(
+    {"metadata.google.internal", "metadata.goog", "instance-data", "instance-data.ec2.internal"});
+
+Result<> CheckHeader(std::string_view name, std::string_view value) {
+  const auto in_name = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("!#$%&'*+-.^_`|~").find(c) != std::string_view::npos;
+  };
+  if (name.empty() || !std::ranges::all_of(name, in_name)) {
+    return Fail("a header name may hold only letters, digits and marks such as - and _");
+  }
+  // A wrong length would spill into the next request on a shared connection.
+  if (Lowercase(name) == "content-length" || Lowercase(name) == "transfer-encoding") {
+    return Fail("the header {} cannot be set", name);
+  }
+  if (std::ranges::any_of(value, [](unsigned char c) { return std::iscntrl(c) && c != '\t'; })) {
+    return Fail("the value of the header {} holds a line break or a control character", name);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> CheckUrlHost(const Url& url) {
+  std::string host = url.host();
+  while (host.ends_with('.')) host.pop_back();
+  if (in_addr ip{}; inet_aton(host.c_str(), &ip) != 0) {  // in every notation that a proxy may read
+    const sockaddr_in address{.sin_family = AF_INET, .sin_addr = ip};
+    return CheckAddress(reinterpret_cast<const sockaddr&>(address));
+  }
+  if (IsIpAddress(host)) return CheckAddress(host);
+  if (std::ranges::find(kMetadataNames, host) == kMetadataNames.end()) return {};
+  return Fail("{} is a cloud metadata address, which a trigger may not dial", host);
+}
+
+Result<> Transfer::Prepare() {
+  WEIR_CHECK(PrepareRoute());
+  WEIR_CHECK(PrepareHeaders());
+  if (request_.url.secure()) WEIR_CHECK(PrepareTls());
+  Set(CURLOPT_URL, request_.url.Text().c_str());
+  Set(CURLOPT_PROTOCOLS_STR, "http,https");
+  Set(CURLOPT_PATH_AS_IS, 1L);
+  // With a connection to itself, a request that hangs or is abandoned harms no other.
+  Set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
+  Set(CURLOPT_TCP_KEEPALIVE, 1L);
+  Set(CURLOPT_NOSIGNAL, 1L);
+  // Without this, abandoning a transfer waits for its name lookup. The thread cleans up alone.
+  Set(CURLOPT_QUICK_EXIT, 1L);
+  Set(CURLOPT_ERRORBUFFER, detail_.data());
+  Set(CURLOPT_MAXFILESIZE_LARGE, static_cast<curl_off_t>(kMaxInputBytes));
+  Set(CURLOPT_HEADERFUNCTION, &Transfer::OnHeader);
+  Set(CURLOPT_HEADERDATA, this);
+  Set(CURLOPT_WRITEFUNCTION, &Transfer::OnBody);
+  Set(CURLOPT_WRITEDATA, this);
+  if (request_.body) {
+    Set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body->size()));
+    Set(CURLOPT_POSTFIELDS, request_.body->c_str());
+  }
+  return {};
+}
+
+Result<> Transfer::PrepareRoute() {
+  if (request_.to_identity_endpoint) {
+    Set(CURLOPT_PROXY, "");
+    Set(CURLOPT_FORBID_REUSE, 1L);  // or a trigger could ride on it, past the guard
+    return {};
+  }
+  WEIR_CHECK(CheckUrlHost(request_.url));
+  Set(CURLOPT_OPENSOCKETFUNCTION, &Transfer::OpenSocket);
+  Set(CURLOPT_OPENSOCKETDATA, this);
+  // libcurl reads every proxy variable but this one, which Kubernetes users do set.
+  const std::string proxy = Environment("HTTP_PROXY");
+  if (!request_.url.secure() && !proxy.empty()) Set(CURLOPT_PROXY, proxy.c_str());
+  return {};
+}
+
+Result<> Transfer::PrepareHeaders() {
+  for (const auto& [name, value] : request_.headers) {
+    WEIR_CHECK(CheckHeader(name, value));
+    const std::string line = Trim(value).empty() ? name + ";" : fmt::format("{}: {}", name, value);
+    headers_.reset(curl_slist_append(headers_.release(), line.c_str()));
+  }
+  Set(CURLOPT_HTTPHEADER, headers_.get());
+  Set(CURLOPT_USERAGENT, "weir");
+  Set(CURLOPT_ACCEPT_ENCODING, "gzip");
+  if (!request_.url.user().empty() || !request_.url.password().empty()) {
+    Set(CURLOPT_USERNAME, request_.url.user().c_str());
+    Set(CURLOPT_PASSWORD, request_.url.password().c_str());
+  }
+  return {};
+}
+
+Result<> Transfer::PrepareTls() {
+  const Tls& tls = request_.tls;
+  Set(CURLOPT_SSLVERSION, static_cast<long>(CURL_SSLVERSION_TLSv1_2));
+  const std::string authorities = Environment("SSL_CERT_FILE");
+  if (tls.unsafe) {
+    Set(CURLOPT_SSL_VERIFYPEER, 0L);
+    Set(CURLOPT_SSL_VERIFYHOST, 0L);
+  } else if (tls.ca.empty()) {
+    if (!authorities.empty()) Set(CURLOPT_CAINFO, authorities.c_str());
+    // Parsing a bundle takes tens of milliseconds, and libcurl keeps the result only when it has
+    // no directory to look in as well.
+    Set(CURLOPT_CAPATH, nullptr);
+    Set(CURLOPT_CA_CACHE_TIMEOUT, kRereadAuthoritiesSeconds);
+  } else {
+    if (tls.ca.find("-----BEGIN ") == std::string::npos) {
+      return Fail("ca must be the certificate itself as PEM text, not a path or base64");
+    }
+    std::string bundle;
+    if (!authorities.empty()) {
+      WEIR_TRY(bundle, ReadFile(authorities));
+    }
+    SetBlob(CURLOPT_CAINFO_BLOB, tls.ca + "\n" + bundle);
+  }
+  if (tls.cert.empty() != tls.key.empty()) return Fail("cert and key must be given together");
+  if (!tls.cert.empty()) {
+    // libcurl shares a connection between requests with equal certificates, and does not compare
+    // their keys. With the key in the same text, knowing a certificate is not enough.
+    SetBlob(CURLOPT_SSLCERT_BLOB,
+            fmt::format("{}\n{}\n{}\n", tls.cert, tls.key, Base64Encode(tls.key_password)));
+    SetBlob(CURLOPT_SSLKEY_BLOB, tls.key);
+    Set(CURLOPT_KEYPASSWD, tls.key_password.c_str());  // even when empty, or OpenSSL would prompt
+  }
+  return {};
+}
+
+void Transfer::SetBlob(CURLoption option, std::string text) {
+  curl_blob blob{.data = text.data(), .len = text.size(), .flags = CURL_BLOB_COPY};
+  Set(option, &blob);
+}
+
+curl_socket_t Transfer::OpenSocket(void* self, curlsocktype /*purpose*/, curl_sockaddr* address) {
+  if (auto allowed = CheckAddress(address->addr); !allowed) {
+    static_cast<Transfer*>(self)->refused_address_ = allowed.error();
+    return CURL_SOCKET_BAD;
+  }
+  return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+size_t Transfer::OnHeader(char* data, size_t /*unit*/, size_t size, void* self) {
+  auto& transfer = *static_cast<Transfer*>(self);
+  transfer.header_bytes_ += size;
+  if (transfer.header_bytes_ > kMaxHeaderBytes) return 0;
+  const std::string_view line(data, size);
+  if (line.starts_with("HTTP/")) {
+    transfer.response_.headers.clear();  // those of a proxy or an interim reply
+  } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
+    std::string& value = transfer.response_.headers[Lowercase(line.substr(0, colon))];
+    if (!value.empty()) value += ", ";
+    value += Trim(line.substr(colon + 1));
+  }
+  return size;
+}
+
+size_t Transfer::OnBody(char* data, size_t /*unit*/, size_t size, void* self) {
+  auto& transfer = *static_cast<Transfer*>(self);
+  if (transfer.response_.body.size() + size > kMaxInputBytes) {
+    transfer.too_large_ = true;
+    return 0;
+  }
+  transfer.response_.body.append(data, size);
+  return size;
+}
+
+Result<Response> Transfer::Finish(CURLcode code) {
+  if (code != CURLE_OK) return tl::make_unexpected(Error{Explain(code)});
+  long status = 0;
+  curl_easy_getinfo(easy_.get(), CURLINFO_RESPONSE_CODE, &status);
+  if (status >= 300 && status < 400 && status != 304) {
+    return Fail(
+        "{} answered HTTP {}, and redirects are not followed: give the final address, or check "
+        "the credentials if it leads to a sign-in page",
+        request_.url.Authority(), status);
+  }
+  response_.status = static_cast<int>(status);
+  return std::move(response_);
+}
+
+// libcurl's own detail is passed on only where it cannot quote the URL or the reply.
+std::string Transfer::Explain(CURLcode code) const {
+  const std::string server = request_.url.Authority();
+  const std::string_view detail = detail_.data();
+  if (too_large_ || code == CURLE_FILESIZE_EXCEEDED) {
+    return fmt::format("the reply from {} is over the limit of 16 MiB", server);
+  }
+  if (header_bytes_ > kMaxHeaderBytes) {
+    return fmt::format("the headers from {} are over the limit of 256 KiB", server);
+  }
+  long number = 0;
+  curl_easy_getinfo(easy_.get(), CURLINFO_HTTP_CONNECTCODE, &number);
+  if (number >= 300) return fmt::format("the proxy answered HTTP {} for {}", number, server);
+  if (detail.find("alert certificate") != std::string_view::npos ||
+      detail.find("alert bad certificate") != std::string_view::npos ||
+      detail.find("alert unknown ca") != std::string_view::npos) {
+    return fmt::format("{} wants a client certificate that it trusts: check cert and key", server);
+  }
+  switch (code) {
+    case CURLE_COULDNT_RESOLVE_HOST:
+      return fmt::format("cannot resolve the name {}: check its spelling", request_.url.host());
+    case CURLE_COULDNT_RESOLVE_PROXY:
+      return "cannot resolve the proxy's name: check the operator's HTTPS_PROXY and HTTP_PROXY";
+    case CURLE_COULDNT_CONNECT:
+      if (refused_address_) return refused_address_->In(request_.url.host()).message;
+      curl_easy_getinfo(easy_.get(), CURLINFO_OS_ERRNO, &number);
+      return fmt::format(
+          "cannot connect to {}{}: {}", server,
+          detail.find(request_.url.host()) == std::string_view::npos ? " through the proxy" : "",
+          Lowercase(std::generic_category().message(static_cast<int>(number))));
+    case CURLE_PEER_FAILED_VERIFICATION:
+      return fmt::format(
+          "the certificate of {} is not trusted ({}): check the host name, or add its issuer to "
+          "the trigger's ca or the operator's SSL_CERT_FILE",
+          server, Truncate(detail, 160));
+    case CURLE_SSL_CONNECT_ERROR:
+      return fmt::format("the TLS handshake with {} failed ({}): check that the port serves https",
+                         server, Truncate(detail, 160));
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_BAD_FUNCTION_ARGUMENT:
+      return "cannot load the client certificate: cert and key must be PEM text and belong "
+             "together, and an encrypted key needs its password";
+    case CURLE_SSL_CACERT_BADFILE:
+      return "cannot load the trusted certificates: check ca and the operator's SSL_CERT_FILE";
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_WEIRD_SERVER_REPLY:
+      return fmt::format("{} did not answer in HTTP: check the port and the scheme", server);
+    case CURLE_GOT_NOTHING:
+    case CURLE_RECV_ERROR:
+    case CURLE_SEND_ERROR:
+    case CURLE_PARTIAL_FILE:
+      return fmt::format("{} closed the connection without a full reply", server);
+    default:
+      return fmt::format("the request to {} failed: {}", server, curl_easy_strerror(code));
+  }
+}
+
+}  // namespace weir::scalers::http

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include <curl/curl.h>
+
+#include "scalers/http/message.h"
+
+namespace weir::scalers::http {
+
+// The address guard as far as it can go without a lookup, which is all that it can do when a proxy
+// dials for us. Every address that is dialled from here is checked as well.
+Result<> CheckUrlHost(const Url& url);
+
+// One request as libcurl sees it: its options and limits, and what came of it.
+class Transfer {
+ public:
+  explicit Transfer(Request request) : request_(std::move(request)) {}
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+
+  Result<> Prepare();
+  CURL* handle() const { return easy_.get(); }
+  Result<Response> Finish(CURLcode code);
+
+ private:
+  template <class Value>
+  void Set(CURLoption option, Value value) {
+    curl_easy_setopt(easy_.get(), option, value);
+  }
+  void SetBlob(CURLoption option, std::string text);
+  Result<> PrepareRoute();
+  Result<> PrepareHeaders();
+  Result<> PrepareTls();
+  std::string Explain(CURLcode code) const;
+
+  static curl_socket_t OpenSocket(void* self, curlsocktype purpose, curl_sockaddr* address);
+  static size_t OnHeader(char* data, size_t unit, size_t size, void* self);
+  static size_t OnBody(char* data, size_t unit, size_t size, void* self);
+
+  Request request_;
+  Response response_;
+  size_t header_bytes_ = 0;
+  bool too_large_ = false;
+  std::optional<Error> refused_address_;
+  std::array<char, CURL_ERROR_SIZE> detail_{};
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr,
+                                                                       curl_slist_free_all};
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_{curl_easy_init(), curl_easy_cleanup};
+};
+
+}  // namespace weir::scalers::http
