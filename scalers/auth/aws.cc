@@ -1,0 +1,136 @@
+#include "scalers/auth/aws.h"
+
+#include "base/file.h"
+#include "scalers/auth/aws_credentials.h"
+#include "scalers/auth/operator_identity.h"
+#include "scalers/auth/sigv4.h"
+
+namespace weir::scalers::auth {
+namespace {
+
+// No digit before the last part, so that S3's "<bucket>.s3-us-west-2" cannot pass for a region.
+constexpr std::string_view kRegion = "[a-z]{2,4}(-[a-z]+){1,2}-[0-9]{1,2}";
+
+bool HasKeyPair(const Settings& settings) {
+  return settings.Has("awsAccessKeyID") || settings.Has("awsSecretAccessKey");
+}
+
+Result<Token> KeyPair(const Settings& settings) {
+  if (!settings.Has("awsAccessKeyID") || !settings.Has("awsSecretAccessKey")) {
+    return Fail(
+        "AWS credentials are missing: give both awsAccessKeyID and awsSecretAccessKey, or use "
+        "podIdentity aws");
+  }
+  return Token{.value = settings.Text("awsSessionToken"),
+               .key_id = settings.Text("awsAccessKeyID"),
+               .secret = settings.Text("awsSecretAccessKey")};
+}
+
+// How the trigger asks for the operator's identity, if it does.
+std::string_view OperatorRoute(const Settings& settings) {
+  if (settings.config().identity.provider == PodIdentity::Provider::kAws) return "podIdentity aws";
+  if (settings.Text("identityOwner") == "operator") return "identityOwner: operator";
+  if (settings.Has("awsRoleArn") && !HasKeyPair(settings)) return "awsRoleArn without a key pair";
+  return "";
+}
+
+Result<Sts> FindSts(const AwsService& service) {
+  Sts sts{.region = service.region};
+  if (const std::string own = Environment("AWS_ENDPOINT_URL_STS"); !own.empty()) {
+    const Result<http::Url> url = http::Url::Parse(own);
+    if (!url || !url->secure()) return Fail("the operator's AWS_ENDPOINT_URL_STS is no https URL");
+    sts.url = *url;
+    sts.chosen_by_administrator = true;
+  } else if (service.emulator) {
+    sts.url = *service.emulator;
+  } else {
+    WEIR_TRY(sts.url, AwsEndpoint("sts", service.region));
+  }
+  return sts;
+}
+
+Result<TokenSource> FindCredentials(const Settings& settings, const AwsService& service) {
+  const std::string_view route = OperatorRoute(settings);
+  if (route.empty()) {
+    WEIR_TRY(const Token keys, KeyPair(settings));
+    if (!settings.Has("awsRoleArn")) return FixedKeys(keys);
+    WEIR_TRY(const Sts sts, FindSts(service));
+    return RoleFromKeys(sts, {.arn = settings.Text("awsRoleArn")}, keys);
+  }
+  WEIR_CHECK(CheckMayUseOperatorIdentity(settings.config(), route));
+  WEIR_TRY(const Sts sts, FindSts(service));
+  const PodIdentity& identity = settings.config().identity;
+  if (!identity.role_arn.empty()) {
+    return RoleFromOperator(sts, {.arn = identity.role_arn, .external_id = identity.external_id});
+  }
+  if (route.starts_with("awsRoleArn")) {
+    return RoleFromOperator(sts, {.arn = settings.Text("awsRoleArn")});
+  }
+  return OperatorCredentials(sts);
+}
+
+}  // namespace
+
+Keys AwsKeys() {
+  return {
+      {.name = "awsAccessKeyID",
+       .aliases = {"awsAccessKeyId"},
+       .from = "AME",
+       .help = "The id of a key pair."},
+      {.name = "awsSecretAccessKey", .from = "AE", .help = "Its secret."},
+      {.name = "awsSessionToken", .from = "AE", .help = "Its token, if it is temporary."},
+      {.name = "awsRoleArn",
+       .from = "A",
+       .help = "A role to assume, with the key pair or else as the operator."},
+      {.name = "identityOwner",
+       .fallback = "pod",
+       .allowed = {"pod", "operator"},
+       .help = "`operator` uses the operator's own credentials."},
+  };
+}
+
+bool HasAwsCredentials(const Settings& settings) {
+  return HasKeyPair(settings) || !OperatorRoute(settings).empty();
+}
+
+Result<http::Url> AwsEndpoint(std::string_view host_prefix, const std::string& region) {
+  if (!Matches(region, kRegion)) return Fail("awsRegion must be a region such as eu-west-1");
+  const std::string_view domain = region.starts_with("cn-")     ? "amazonaws.com.cn"
+                                  : region.starts_with("eusc-") ? "amazonaws.eu"
+                                                                : "amazonaws.com";
+  return http::Url::Parse(fmt::format("https://{}.{}.{}", host_prefix, region, domain));
+}
+
+std::string AwsHosts(std::string_view host_prefix) {
+  return fmt::format(R"({0}(-fips)?\.{1}\.(amazonaws\.(com|com\.cn|eu)|api\.aws)|)"
+                     R"(vpce-[a-z0-9-]+\.{0}\.{1}\.vpce\.amazonaws\.com(\.cn)?)",
+                     host_prefix, kRegion);
+}
+
+Result<http::AuthorizerFactory> AwsAuthorizer(const Settings& settings, const AwsService& service) {
+  if (!Matches(service.region, "[A-Za-z0-9_-]+")) {
+    return Fail("awsRegion must be a region such as eu-west-1");
+  }
+  WEIR_TRY(TokenSource source, FindCredentials(settings, service));
+  return WithToken(
+      std::move(source),
+      OperatorRoute(settings).empty() ? Clearance() : OnlyTo(AwsHosts(service.host_prefix)),
+      [service](http::Request& request, const Token& credentials) {
+        SignV4(request, credentials, service.region, service.name, Now());
+      });
+}
+
+std::string_view AwsAdvice(std::string_view code) {
+  if (code == "InvalidClientTokenId" || code == "UnrecognizedClientException") {
+    return "the credentials were refused: check awsAccessKeyID and awsSessionToken";
+  }
+  if (code == "SignatureDoesNotMatch" || code == "InvalidSignatureException") {
+    return "the credentials were refused: check awsSecretAccessKey, awsRegion and the clock";
+  }
+  if (code.starts_with("ExpiredToken")) return "the credentials have expired";
+  if (code == "RequestExpired") return "the operator's clock is wrong";
+  if (code.find("Throttl") != std::string_view::npos) return "throttled: raise pollingInterval";
+  return "";
+}
+
+}  // namespace weir::scalers::auth

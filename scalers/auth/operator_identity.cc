@@ -1,0 +1,67 @@
+#include "scalers/auth/operator_identity.h"
+
+#include <algorithm>
+
+#include <re2/re2.h>
+
+#include "base/file.h"
+
+namespace weir::scalers::auth {
+
+Result<> CheckMayUseOperatorIdentity(const TriggerConfig& config, std::string_view route) {
+  if (config.may_use_operator_identity) return {};
+  return Fail(
+      "{} uses the operator's own cloud identity, which is not open to namespace {}: an "
+      "administrator can add it to the chart value identity.namespaces",
+      route, config.owner_namespace);
+}
+
+bool Matches(std::string_view text, std::string_view pattern) {
+  return RE2::FullMatch(text, RE2(pattern));
+}
+
+Result<> CheckTokenHost(const std::string& host, std::string_view service_hosts,
+                        const HubOptions& options) {
+  const auto covers = [&](const std::string& listed) {
+    const std::string entry = Lowercase(Trim(listed));
+    return entry.starts_with("*.") ? host.ends_with(entry.substr(1)) : host == entry;
+  };
+  if (!host.empty() &&
+      (std::ranges::any_of(options.trusted_token_hosts, covers) || Matches(host, service_hosts))) {
+    return {};
+  }
+  return Fail(
+      "the operator's identity is not sent to {}, which is not one of that service's own hosts: an "
+      "administrator can add it to the chart value identity.trustedTokenHosts",
+      host);
+}
+
+Clearance OnlyTo(std::string service_hosts) {
+  return [hosts = std::move(service_hosts)](const http::Request& request,
+                                            const HubOptions& options) -> Result<> {
+    WEIR_CHECK(CheckTokenHost(request.url.host(), hosts, options));
+    if (!request.url.secure()) {
+      return Fail("the operator's identity is sent only over https, not to {}",
+                  request.url.Origin());
+    }
+    if (request.tls.unsafe || !request.tls.ca.empty()) {
+      return Fail(
+          "the operator's identity cannot be used with unsafeSsl or a trigger's own ca: an "
+          "administrator can add the authority to the operator's SSL_CERT_FILE");
+    }
+    // A shared front door would route by this header, to anyone's server.
+    const auto is_host = [](const auto& header) { return Lowercase(header.first) == "host"; };
+    if (std::ranges::any_of(request.headers, is_host)) {
+      return Fail("the operator's identity cannot be used with a Host header");
+    }
+    return {};
+  };
+}
+
+Result<std::string> ReadTokenFile(const std::string& path) {
+  WEIR_TRY(const std::string text, ReadFile(path));
+  if (Trim(text).empty()) return Fail("the token file {} is empty", path);
+  return std::string(Trim(text));
+}
+
+}  // namespace weir::scalers::auth

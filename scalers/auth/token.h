@@ -1,0 +1,70 @@
+#pragma once
+
+// Credentials that expire, shared by every trigger that would fetch the same one.
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/async.h"
+#include "scalers/http/session.h"
+
+namespace weir::scalers::auth {
+
+struct Token {
+  std::string value;
+  Time expires;
+  // AWS issues a key pair with each token.
+  std::string key_id;
+  std::string secret;
+};
+
+// How to get one kind of token. A plain value, so it can be made while parsing.
+struct TokenSource {
+  std::string what;  // for messages: "a Microsoft Entra token"
+  std::string key;   // all that sets it apart, secrets included: see ShareKey
+  std::function<Task<Result<Token>>(http::Session&)> fetch;
+};
+
+// Fetches once for all who ask, and again in the background when half the lifetime has gone, so
+// that a short outage of the issuer costs nothing. Failures back off and honour Retry-After.
+class TokenCache {
+ public:
+  static std::shared_ptr<TokenCache> Shared(Runtime& runtime, const TokenSource& source);
+  TokenCache(Runtime& runtime, TokenSource source, std::function<Time()> clock = Now);
+
+  Task<Result<Token>> Get();
+  // For a token that its service no longer accepts.
+  void Forget() { token_.reset(); }
+
+ private:
+  Task<> Renew();
+
+  Loop& loop_;
+  TokenSource source_;
+  std::function<Time()> clock_;
+  std::optional<Token> token_;
+  Time usable_until_;
+  Time next_fetch_;
+  std::optional<Error> failure_;
+  int failures_ = 0;
+  bool issuer_hangs_ = false;
+  Duration retry_after_{};
+  std::vector<Promise<Result<Token>>> waiters_;
+  http::Session session_;
+  TaskScope renewal_;
+};
+
+// Decides whether a request may carry a token.
+using Clearance = std::function<Result<>(const http::Request&, const HubOptions&)>;
+
+// Sends `Authorization: Bearer <token>`, to wherever `clearance` allows if there is one.
+http::AuthorizerFactory Bearer(TokenSource source, Clearance clearance = nullptr);
+
+// The same, for a token that is applied in another way.
+http::AuthorizerFactory WithToken(TokenSource source, Clearance clearance,
+                                  std::function<void(http::Request&, const Token&)> apply);
+
+}  // namespace weir::scalers::auth
