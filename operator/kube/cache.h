@@ -33,10 +33,10 @@ class Cache {
   using OnChange = std::function<void(const Key&, const T* before, const T* after)>;
 
   // `on_state` is called when synced() or error() changes.
-  Cache(Client& client, Scope scope, Project project, OnChange on_change,
+  Cache(Client& client, const Scope& scope, Project project, OnChange on_change,
         std::function<void()> on_state = {})
       : on_change_(std::move(on_change)),
-        reflector_(client, std::move(scope),
+        reflector_(client, scope,
                    {.project =
                         [project = std::move(project)](JsonView object) {
                           std::optional<T> value = project(object);

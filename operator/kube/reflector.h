@@ -39,7 +39,7 @@ class Reflector {
     std::function<void()> on_state;
   };
 
-  Reflector(Client& client, Scope scope, Store store);
+  Reflector(Client& client, const Scope& scope, Store store);
   ~Reflector();
 
   bool synced() const;

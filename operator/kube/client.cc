@@ -1,0 +1,228 @@
+#include "operator/kube/client.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/async.h"
+#include "base/backoff.h"
+#include "base/file.h"
+#include "operator/kube/config.h"
+#include "operator/kube/credentials.h"
+#include "operator/kube/reply.h"
+#include "operator/kube/transport.h"
+#include "operator/kube/turnstile.h"
+
+namespace weir::kube {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kMaxInFlight = 16;
+constexpr int kMaxAttempts = 10;
+constexpr int kMaxBrokenReads = 3;
+constexpr size_t kMaxReplyBytes = size_t{64} << 20;
+
+tl::unexpected<ApiError> NoReply(std::string reason, std::string message) {
+  return tl::unexpected(ApiError{.reason = std::move(reason), .message = std::move(message)});
+}
+
+HttpRequest ToHttp(const Request& request, const Credential& credential) {
+  auto as = [&](const char* method, const char* content_type) {
+    return HttpRequest{method, request.path, credential.authorization, content_type, request.body};
+  };
+  switch (request.method) {
+    case Method::kPost:
+      return as("POST", "application/json");
+    case Method::kPut:
+      return as("PUT", "application/json");
+    case Method::kMergePatch:
+      return as("PATCH", "application/merge-patch+json");
+    case Method::kJsonPatch:
+      return as("PATCH", "application/json-patch+json");
+    case Method::kDelete:
+      return as("DELETE", "application/json");
+    case Method::kGet:
+      break;
+  }
+  return as("GET", "");
+}
+
+// Escaping is not enough: the server unescapes a path before it routes it, and an empty name
+// would address the whole collection.
+bool HasImpossibleName(std::string_view path) {
+  const std::string segments = std::string(path.substr(0, path.find('?'))) + "/";
+  return std::ranges::any_of(std::array{"//", "/./", "/../", "%2F"}, [&](const char* part) {
+    return segments.find(part) != std::string::npos;
+  });
+}
+
+// Nothing when another attempt would be unsafe or useless. A write may have been applied after
+// anything but a 429.
+std::optional<Duration> RetryDelay(Method method, const ApiError& error, int attempts) {
+  if (attempts >= kMaxAttempts) return std::nullopt;
+  if (error.code == 429) return error.retry_after;
+  if (method != Method::kGet) return std::nullopt;
+  if (error.code >= 500) return error.retry_after;
+  if (error.reason == "ConnectionFailed" && attempts < kMaxBrokenReads) {
+    return Backoff(attempts - 1, 100ms, 1s);
+  }
+  return std::nullopt;
+}
+
+struct Outcome {
+  int status = 0;
+  ApiResult result;  // without a body for a stream
+};
+
+// Turns one exchange into an Outcome, on the transport's threads.
+class Receiver final : public HttpReceiver {
+ public:
+  Receiver(Promise<Outcome> outcome, std::optional<StreamRequest> stream)
+      : outcome_(std::move(outcome)), stream_(std::move(stream)) {}
+
+  void OnHead(int status, std::string_view retry_after) override {
+    status_ = status;
+    if (const auto seconds = ParseInteger(retry_after)) {
+      retry_after_ = std::chrono::seconds(std::clamp<int64_t>(*seconds, 0, 60));
+    }
+    if (streaming() && stream_->on_open) stream_->on_open();
+  }
+
+  void OnData(std::string_view data, std::shared_ptr<void> hold) override {
+    if (streaming()) {
+      stream_->on_data(data, std::move(hold));
+    } else if (body_.size() <= kMaxReplyBytes) {
+      body_.append(data);
+    }
+  }
+
+  void OnEnd(std::string failure) override {
+    outcome_.Set(
+        {status_, failure.empty() ? Interpret() : NoReply("ConnectionFailed", std::move(failure))});
+  }
+
+ private:
+  bool succeeded() const { return status_ >= 200 && status_ < 300; }
+  bool streaming() const { return stream_ && succeeded(); }
+
+  ApiResult Interpret() const {
+    if (streaming()) return Reply{};
+    if (body_.size() > kMaxReplyBytes) return NoReply("BadReply", "the reply is over 64 MiB");
+    Result<Reply> reply = ParseReply(body_);
+    if (succeeded()) {
+      if (!reply) return NoReply("BadReply", reply.error().In("the reply").message);
+      return std::move(*reply);
+    }
+    ApiError error = ErrorFromStatus(status_, reply ? JsonView(*reply->json) : JsonView());
+    error.retry_after = retry_after_;
+    return tl::unexpected(std::move(error));
+  }
+
+  Promise<Outcome> outcome_;
+  std::optional<StreamRequest> stream_;
+  int status_ = 0;
+  std::optional<Duration> retry_after_;
+  std::string body_;
+};
+
+}  // namespace
+
+class Client::Impl {
+ public:
+  Impl(Loop& client_loop, Config client_config, ClientOptions client_options)
+      : loop(client_loop),
+        config(std::move(client_config)),
+        options(std::move(client_options)),
+        credentials(loop, config),
+        turnstile(loop, kMaxInFlight),
+        transport_(config.server) {}
+
+  // One attempt, and after a 401 one more if that gave another credential.
+  Task<ApiResult> Authenticated(const Request& request, const std::optional<StreamRequest>& stream,
+                                Duration timeout) {
+    if (HasImpossibleName(request.path)) {
+      co_return tl::unexpected(
+          ApiError{400, "BadRequest", R"(a name may not be empty, "." or "..", or hold "/")"});
+    }
+    const Result<Credential> first = co_await credentials.Get();
+    if (!first) co_return NoReply("NoCredentials", first.error().message);
+    ApiResult result = co_await Attempt(request, stream, *first, timeout);
+    if (result || result.error().code != 401) co_return result;
+
+    credentials.Expire(*first);
+    const Result<Credential> second = co_await credentials.Get();
+    if (!second) co_return NoReply("NoCredentials", second.error().message);
+    if (*second == *first) co_return result;
+    co_return co_await Attempt(request, stream, *second, timeout);
+  }
+
+  Loop& loop;
+  const Config config;
+  const ClientOptions options;
+  Credentials credentials;
+  Turnstile turnstile;
+  std::function<bool()> may_write;
+
+ private:
+  Task<ApiResult> Attempt(const Request& request, const std::optional<StreamRequest>& stream,
+                          const Credential& credential, Duration timeout) {
+    if (request.method != Method::kGet && !request.privileged && may_write && !may_write()) {
+      co_return NoReply("Fenced", "not sent, because this process may not write now");
+    }
+    const Promise<Outcome> promised(loop);
+    Timer deadline(loop);
+    deadline.Start(timeout, [&] {
+      promised.Set({0, NoReply("Timeout", fmt::format("{}: no complete reply within {}",
+                                                      config.server.url.ToString(),
+                                                      FormatDuration(timeout)))});
+    });
+    const Transport::Exchange exchange = transport_.Start(
+        ToHttp(request, credential), credential.tls, std::make_shared<Receiver>(promised, stream));
+    Outcome outcome = co_await promised;
+    if (!outcome.result && outcome.result.error().code == 0) transport_.DropIdleConnections();
+    if (options.on_reply) options.on_reply(request.method, outcome.status);
+    co_return std::move(outcome.result);
+  }
+
+  Transport transport_;
+};
+
+Result<std::unique_ptr<Client>> Client::Connect(Loop& loop, const ConfigSource& source,
+                                                ClientOptions options) {
+  WEIR_TRY(Config config, LoadConfig(source, {.variable = Environment}));
+  auto impl = std::make_unique<Impl>(loop, std::move(config), std::move(options));
+  WEIR_CHECK(impl->credentials.Check());
+  return std::unique_ptr<Client>(new Client(std::move(impl)));
+}
+
+Client::Client(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Client::~Client() = default;
+
+Task<ApiResult> Client::Send(Request request) {
+  std::optional<Turnstile::Ticket> ticket;
+  if (!request.privileged) co_await ticket.emplace(impl_->turnstile).Enter();
+  const Clock::time_point deadline = Clock::now() + request.timeout;
+  for (int attempts = 1;; ++attempts) {
+    const auto left = std::chrono::ceil<Duration>(deadline - Clock::now());
+    ApiResult result = co_await impl_->Authenticated(request, std::nullopt, left);
+    if (result) co_return result;
+    const std::optional<Duration> delay = RetryDelay(request.method, result.error(), attempts);
+    if (!delay || Clock::now() + *delay >= deadline) co_return result;
+    co_await Sleep(impl_->loop, *delay);
+  }
+}
+
+Task<tl::expected<void, ApiError>> Client::Stream(StreamRequest request) {
+  WEIR_CO_CHECK(co_await impl_->Authenticated({.path = request.path}, request, request.timeout));
+  co_return {};
+}
+
+void Client::FenceWrites(std::function<bool()> may_write) {
+  impl_->may_write = std::move(may_write);
+}
+
+Loop& Client::loop() { return impl_->loop; }
+const ClientOptions& Client::options() const { return impl_->options; }
+const std::string& Client::default_namespace() const { return impl_->config.ns; }
+
+}  // namespace weir::kube
