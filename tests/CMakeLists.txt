@@ -21,3 +21,4 @@ function(weir_test_tool name)
 endfunction()
 
 weir_test_tool(trigger_probe weir_scalers)
+weir_test_tool(kube_probe weir_kube)
