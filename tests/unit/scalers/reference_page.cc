@@ -1,0 +1,74 @@
+#include "tests/unit/scalers/reference_page.h"
+
+#include <algorithm>
+
+#include "scalers/catalog.h"
+
+namespace weir::scalers {
+namespace {
+
+std::string Code(const std::vector<std::string_view>& words) {
+  std::vector<std::string> quoted;
+  quoted.reserve(words.size());
+  for (const std::string_view word : words) quoted.push_back(fmt::format("`{}`", word));
+  return Join(quoted, ", ");
+}
+
+std::string Values(const Key& key) {
+  if (!key.allowed.empty()) return (key.kind == Kind::kList ? "list of " : "") + Code(key.allowed);
+  const std::string bound = key.positive ? " > 0" : "";
+  switch (key.kind) {
+    case Kind::kInteger:
+      return "integer" + bound;
+    case Kind::kNumber:
+      return "number" + bound;
+    case Kind::kBool:
+      return "boolean";
+    case Kind::kDuration:
+      return "duration";
+    case Kind::kList:
+      return "list";
+    case Kind::kMap:
+      return "map";
+    case Kind::kText:
+      break;
+  }
+  return "text";
+}
+
+std::string Row(const Key& key) {
+  std::vector<std::string_view> names = key.aliases;
+  names.insert(names.begin(), key.name);
+  std::string fallback = key.required ? "required" : "";
+  if (!key.fallback.empty()) fallback = Code({key.fallback});
+  return fmt::format("| {} | {} | {} | {} | {}{} |\n", Code(names), key.from, Values(key), fallback,
+                     key.unsupported ? "**Not supported.** " : "", key.help);
+}
+
+std::string Section(const TriggerType& type) {
+  std::string text = fmt::format("\n## {}\n\n{}.\n\n", type.name, type.summary);
+  if (!type.notes.empty()) text += fmt::format("{}\n\n", Trim(type.notes));
+  if (!type.identities.empty()) {
+    std::vector<std::string_view> providers(type.identities.size());
+    std::ranges::transform(type.identities, providers.begin(), ProviderName);
+    text += fmt::format("Pod identity: {}.\n\n", Code(providers));
+  }
+  text += "| Key | From | Value | Default | Meaning |\n|---|---|---|---|---|\n";
+  for (const Key& key : type.keys) text += Row(key);
+  return text;
+}
+
+}  // namespace
+
+std::string GenerateReference() {
+  std::string page =
+      "\n## Types\n\n| Type | Reads | Counts | Tested against |\n|---|---|---|---|\n";
+  for (const TriggerType& type : TriggerTypes()) {
+    page += fmt::format("| [`{0}`](#{0}) | {1} | {2} | {3} |\n", type.name, type.summary,
+                        type.counts, type.tested_against);
+  }
+  for (const TriggerType& type : TriggerTypes()) page += Section(type);
+  return page;
+}
+
+}  // namespace weir::scalers
