@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from .errors import KubeletError
+from .errors import ClusterError
 from .layout import (
     API_PORT,
     API_SERVICE_ADDRESS,
@@ -14,12 +14,15 @@ from .layout import (
     POD_RANGE,
     SERVICE_RANGE,
     WORKER_IMAGE,
+    Isolation,
     Layout,
     program,
 )
 from .pki import CertificateAuthority
 
-_ETCD = "http://127.0.0.1:2379"
+# etcd asks for no credentials, so it listens on sockets in its private working directory. It
+# wants their names to look like addresses.
+_ETCD = "unix://etcd:2379"
 _CNI_DIRECTORIES = ("/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin")
 
 # The node lifecycle controller is left out, so that nodes with no kubelet stay Ready.
@@ -74,7 +77,7 @@ def _etcd(layout: Layout) -> list[str]:
         f"--data-dir={layout.scratch}/etcd",
         f"--listen-client-urls={_ETCD}",
         f"--advertise-client-urls={_ETCD}",
-        "--listen-peer-urls=http://127.0.0.1:2380",
+        "--listen-peer-urls=unix://etcd:2380",
     ]
 
 
@@ -125,7 +128,7 @@ def _controller_manager(layout: Layout) -> list[str]:
 def _containerd(layout: Layout) -> list[str]:
     plugins = next((path for path in _CNI_DIRECTORIES if Path(path, "bridge").exists()), None)
     if plugins is None:
-        raise KubeletError(f"no CNI plugins in {', '.join(_CNI_DIRECTORIES)}")
+        raise ClusterError(f"no CNI plugins in {', '.join(_CNI_DIRECTORIES)}")
     addresses = {"type": "host-local", "subnet": POD_RANGE, "routes": [{"dst": "0.0.0.0/0"}]}
     bridge = {"type": "bridge", "bridge": "pods0", "isGateway": True, "ipam": addresses}
     networks = layout.scratch / "cni"
@@ -167,6 +170,7 @@ def _kubelet(layout: Layout) -> list[str]:
         "failCgroupV1": False,
         "makeIPTablesUtilChains": False,
         "resolvConf": "",
+        "clusterDNS": [NODE_ADDRESS],  # nothing answers there, unless a test does
         "imageGCHighThresholdPercent": 100,
         "evictionHard": {"memory.available": "10Mi"},
         "maxPods": 250,
@@ -195,6 +199,9 @@ _ARGUMENTS = {
 COMPONENTS = tuple(_ARGUMENTS)
 
 
-def prepare(component: str, layout: Layout) -> list[str]:
+def prepare(component: str, layout: Layout, isolation: Isolation) -> list[str]:
     """Writes the component's configuration and returns its command line."""
-    return [program(component), *_ARGUMENTS[component](layout)]
+    command = [program(component), *_ARGUMENTS[component](layout)]
+    if component == "kube-apiserver" and isolation is Isolation.NONE:
+        command.append("--bind-address=127.0.0.1")
+    return command

@@ -17,7 +17,16 @@ from typing import Any, Self
 from . import keeper, linux, worker_image
 from .components import COMPONENTS
 from .errors import ClusterError, KubeletError
-from .layout import API_PORT, NODE_ADDRESS, NODE_NAME, REPOSITORY, WORKER_IMAGE, Layout, program
+from .layout import (
+    API_PORT,
+    NODE_ADDRESS,
+    NODE_NAME,
+    REPOSITORY,
+    WORKER_IMAGE,
+    Isolation,
+    Layout,
+    program,
+)
 
 _PATIENCE_SECONDS = 180
 
@@ -44,25 +53,21 @@ class Cluster:
         kubelet: bool = True,
         crds: Path | None = None,
         detach: bool = False,
-        share_network: bool = False,
+        isolation: Isolation = Isolation.FULL,
     ) -> Self:
-        """Unless detached, the cluster ends with this process at the latest.
-
-        With `share_network` it joins the caller's network namespace, which must not be the host's.
-        """
-        self._start_keeper(detach=detach, share_network=share_network)
+        """Unless detached, the cluster ends with this process at the latest."""
+        self._start_keeper(detach=detach, isolation=isolation)
         try:
             self.start("etcd")
             self.start("kube-apiserver")
             if crds:  # now, or the garbage collector would take 30 s to notice them
-                self.kubectl("apply", "--server-side", "-f", crds)
-                self.kubectl("wait", "--for=condition=Established", "-f", crds)
+                self.define(crds)
             self.start("kube-controller-manager")
             self.start("kube-scheduler")
             if kubelet:
                 self.add_real_node()
             account = "/api/v1/namespaces/default/serviceaccounts/default"
-            self._wait("the default service account", lambda: self._get(account))
+            self.wait("the default service account", lambda: self._get(account))
         except BaseException:
             self.down()
             raise
@@ -83,27 +88,31 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         self.down()
 
-    def add_real_node(self) -> None:
+    def add_real_node(self, *, prove: bool = False) -> None:
+        """With `prove`, also runs a pod: a node can be Ready and yet fail every container."""
         try:
             self._request("prepare-node")
             self.start("containerd")
             self.load_image(worker_image.archive())
             self.start("kubelet")
+            if prove:
+                self._run_a_pod()
         except ClusterError as error:
             self.stop("kubelet")
             self.stop("containerd")
-            raise KubeletError(f"this machine cannot run a kubelet: {error}") from error
+            self.kubectl("delete", "node", NODE_NAME, "--ignore-not-found")
+            raise KubeletError(error) from error
 
     def start(self, component: str) -> None:
         """Returns once the component serves."""
         self._request("start", _known(component))
         match component:
             case "kube-apiserver":
-                self._wait("the API server", lambda: self._get("/readyz"))
+                self.wait("the API server", lambda: self._get("/readyz"))
             case "containerd":
-                self._wait("containerd", self.layout.containerd_socket.exists)
+                self.wait("containerd", self.layout.containerd_socket.exists)
             case "kubelet":
-                self._wait("the node", self._node_is_ready)
+                self.wait("the node", self._node_is_ready)
 
     def stop(self, component: str) -> None:
         self._request("stop", _known(component))
@@ -111,6 +120,10 @@ class Cluster:
     def restart(self, component: str) -> None:
         self.stop(component)
         self.start(component)
+
+    def define(self, crds: Path) -> None:
+        self.kubectl("apply", "--server-side", "--force-conflicts", "-f", crds)
+        self.kubectl("wait", "--for=condition=Established", "-f", crds)
 
     def load_image(self, archive: bytes) -> None:
         address = f"--address={self.layout.containerd_socket}"
@@ -124,16 +137,24 @@ class Cluster:
         linux.join_network(self._network)
         forget_proxies()
 
+    def visit(self) -> contextlib.AbstractContextManager[None]:
+        """Sockets and processes made in this block stay in the cluster's network."""
+        return linux.visiting_network(self._network)
+
+    def environment(self) -> dict[str, str]:
+        """For a program that talks to this cluster, and keeps its caches out of $HOME."""
+        kept = {k: v for k, v in os.environ.items() if not _is_proxy_variable(k)}
+        caches = dict.fromkeys(
+            ["KUBECACHEDIR", "HELM_CACHE_HOME"], f"{self.layout.directory}/cache"
+        )
+        return {**kept, **caches, "KUBECONFIG": str(self.kubeconfig)}
+
     def run(
         self, *command: str | Path, stdin: str | None = None, check: bool = True
     ) -> subprocess.CompletedProcess[str]:
-        environment = {k: v for k, v in os.environ.items() if not _is_proxy_variable(k)}
-        environment["KUBECONFIG"] = str(self.kubeconfig)
-        for cache in ("KUBECACHEDIR", "HELM_CACHE_HOME"):
-            environment[cache] = str(self.layout.directory / "cache")
-        with linux.visiting_network(self._network):
+        with self.visit():
             result = subprocess.run(
-                command, input=stdin or "", env=environment, text=True, capture_output=True
+                command, input=stdin or "", env=self.environment(), text=True, capture_output=True
             )
         if check and result.returncode:
             raise ClusterError(f"{' '.join(map(str, command))}: {result.stderr.strip()}")
@@ -149,20 +170,32 @@ class Cluster:
 
     def api(self, method: str, path: str, body: object = None) -> Any:
         """One request as the administrator, far cheaper than kubectl. A PATCH is a merge patch."""
+        with self._send(method, path, body) as response:
+            content = response.read()
+        is_json = response.getheader("Content-Type") == "application/json"
+        return json.loads(content) if is_json else content.decode()
+
+    def watch(self, path: str) -> Iterator[Any]:
+        """The events of a collection, starting with an ADDED for each object that it has."""
+        return map(json.loads, self._send("GET", f"{path}?watch=true", timeout=None))
+
+    def _send(
+        self, method: str, path: str, body: object = None, timeout: float | None = 60
+    ) -> http.client.HTTPResponse:
         tls = ssl.create_default_context(cafile=self.ca_cert)
         tls.load_cert_chain(self.admin_cert, self.admin_key)
-        connection = http.client.HTTPSConnection("127.0.0.1", API_PORT, timeout=60, context=tls)
+        connection = http.client.HTTPSConnection(
+            "127.0.0.1", API_PORT, timeout=timeout, context=tls
+        )
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        with contextlib.closing(connection), linux.visiting_network(self._network):
-            content = None if body is None else json.dumps(body)
-            connection.request(method, path, content, {"Content-Type": kind})
-            response = connection.getresponse()
-            text = response.read().decode()
-        is_json = response.getheader("Content-Type") == "application/json"
-        reply = json.loads(text) if is_json else text
+        content = None if body is None else json.dumps(body)
+        with self.visit():
+            connection.request(method, path, content, {"Content-Type": kind, "Connection": "close"})
+        response = connection.getresponse()
         if response.status >= http.HTTPStatus.BAD_REQUEST:
-            raise ClusterError(f"{method} {path}: {reply['message'] if is_json else reply}")
-        return reply
+            with response:
+                raise ClusterError(f"{method} {path}: {response.read().decode().strip()}")
+        return response
 
     @property
     def _network(self) -> Path:
@@ -170,7 +203,7 @@ class Cluster:
             raise ClusterError(f"no cluster named {self.name} is up")
         return Path("/proc", self.layout.init_pid_file.read_text(), "ns/net")
 
-    def _start_keeper(self, *, detach: bool, share_network: bool) -> None:
+    def _start_keeper(self, *, detach: bool, isolation: Isolation) -> None:
         with contextlib.ExitStack() as stack:
             # Under this lock nobody mistakes a new directory for an abandoned one.
             with _locked(self.layout.directory.parent):
@@ -187,9 +220,7 @@ class Cluster:
             listener.listen()
             inherited = [lock, listener.fileno()]
             command = [sys.executable, "-B", "-m", keeper.__name__, self.name]
-            command.append(f"--listener={listener.fileno()}")
-            if share_network:
-                command.append("--share-network")
+            command += [f"--listener={listener.fileno()}", f"--isolation={isolation}"]
             if not detach:
                 owner = os.pidfd_open(os.getpid())
                 stack.callback(os.close, owner)
@@ -226,12 +257,34 @@ class Cluster:
             return self.api("GET", path)
         return None
 
+    def _run_a_pod(self) -> None:
+        namespace = "/api/v1/namespaces/default"
+        container = {"name": "proof", "image": WORKER_IMAGE, "command": ["true"]}
+        spec = {"restartPolicy": "OnFailure", "containers": [container]}
+        self.api("POST", f"{namespace}/pods", {"metadata": {"name": "proof"}, "spec": spec})
+
+        def has_run() -> object:
+            for event in self.api("GET", f"{namespace}/events")["items"]:
+                if event["reason"] in (
+                    "Failed",
+                    "FailedCreatePodSandBox",
+                    "FailedCreatePodContainer",
+                ):
+                    raise ClusterError(event["message"])
+            return self.api("GET", f"{namespace}/pods/proof")["status"]["phase"] == "Succeeded"
+
+        try:
+            self.wait("a first pod", has_run)
+        finally:
+            self.api("DELETE", f"{namespace}/pods/proof?gracePeriodSeconds=0")
+
     def _node_is_ready(self) -> bool:
         node = self._get(f"/api/v1/nodes/{NODE_NAME}") or {}
         conditions = node.get("status", {}).get("conditions", [])
         return any(c["type"] == "Ready" and c["status"] == "True" for c in conditions)
 
-    def _wait(self, what: str, is_ready: Callable[[], object]) -> None:
+    def wait(self, what: str, is_ready: Callable[[], object]) -> None:
+        """Gives up at once if a component exits."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not is_ready():
             for component in self._request("status"):

@@ -7,3 +7,6 @@ class ClusterError(Exception):
 
 class KubeletError(ClusterError):
     """The control plane works, but this machine cannot run containers."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"This machine cannot run a kubelet: {cause}")

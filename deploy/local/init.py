@@ -13,7 +13,7 @@ import time
 
 from . import components, linux
 from .errors import ClusterError
-from .layout import API_SERVICE_ADDRESS, NODE_ADDRESS, Layout, search_path
+from .layout import API_SERVICE_ADDRESS, NODE_ADDRESS, Isolation, Layout, search_path
 
 _STOP_GRACE_SECONDS = 5
 
@@ -36,8 +36,17 @@ def _isolate_files(layout: Layout) -> None:
     layout.directory.mkdir()
     linux.mount(f"/proc/self/fd/{directory}", layout.directory, flags=linux.BIND)
     os.close(directory)
-    layout.scratch.mkdir()
-    linux.mount("tmpfs", layout.scratch, "tmpfs")
+    linux.mount("tmpfs", layout.scratch, "tmpfs", options="mode=700")
+
+
+def _isolate(layout: Layout, isolation: Isolation) -> None:
+    linux.unshare(linux.NEW_MOUNTS)
+    _isolate_files(layout)
+    if isolation is Isolation.FULL:
+        linux.isolate_network()
+    # With the API's service address on loopback, pods reach it without kube-proxy.
+    for address in (NODE_ADDRESS, API_SERVICE_ADDRESS):
+        linux.ip("address", "replace", f"{address}/32", "dev", "lo")
 
 
 def _prepare_node(layout: Layout) -> None:
@@ -58,12 +67,15 @@ def _prepare_node(layout: Layout) -> None:
 
 
 class _Supervisor:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, isolation: Isolation) -> None:
         self._layout = layout
+        self._isolation = isolation
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def handle(self, verb: str, component: str) -> None:
         match verb:
+            case "prepare-node" if self._isolation is Isolation.NONE:
+                raise ClusterError("the cluster has no namespaces of its own")
             case "prepare-node":
                 _prepare_node(self._layout)
             case "start" if not self._is_running(component):
@@ -80,7 +92,9 @@ class _Supervisor:
     def _start(self, component: str) -> None:
         with self._layout.log(component).open("ab") as log:
             self._processes[component] = subprocess.Popen(
-                components.prepare(component, self._layout),
+                components.prepare(component, self._layout, self._isolation),
+                cwd=self._layout.scratch,
+                preexec_fn=linux.die_with_parent,
                 stdout=log,
                 stderr=log,
                 env={"PATH": search_path()},
@@ -102,19 +116,15 @@ def _reap_orphans(*_: object) -> None:
             pass
 
 
-def run(layout: Layout, listener: socket.socket, *, own_network: bool) -> None:
+def run(layout: Layout, listener: socket.socket, isolation: Isolation) -> None:
     linux.die_with_parent()
-    linux.unshare(linux.NEW_MOUNTS)
-    _isolate_files(layout)
-    if own_network:
-        linux.isolate_network()
-    # With the API's service address on loopback, pods reach it without kube-proxy.
-    for address in (NODE_ADDRESS, API_SERVICE_ADDRESS):
-        linux.ip("address", "replace", f"{address}/32", "dev", "lo")
+    layout.scratch.mkdir(mode=0o700)
+    if isolation is not Isolation.NONE:
+        _isolate(layout, isolation)
     components.write_credentials(layout)
 
     signal.signal(signal.SIGCHLD, _reap_orphans)
-    supervisor = _Supervisor(layout)
+    supervisor = _Supervisor(layout, isolation)
     while True:
         connection, _ = listener.accept()
         # A caller that was interrupted must not take the cluster with it.

@@ -14,7 +14,7 @@ import sys
 import traceback
 
 from . import init, linux
-from .layout import Layout
+from .layout import Isolation, Layout
 
 
 def remove_remains(layout: Layout) -> None:
@@ -27,16 +27,17 @@ def main() -> None:
     parser.add_argument("name")
     parser.add_argument("--listener", type=int, required=True, help="the control socket")
     parser.add_argument("--owner", type=int, help="a pidfd whose end is the cluster's end")
-    parser.add_argument("--share-network", action="store_true")
+    parser.add_argument("--isolation", type=Isolation, required=True)
     arguments = parser.parse_args()
     layout = Layout(arguments.name)
     listener = socket.socket(fileno=arguments.listener)
 
     try:
-        linux.unshare(linux.NEW_PIDS)
+        if arguments.isolation is not Isolation.NONE:
+            linux.unshare(linux.NEW_PIDS)
         pid = os.fork()
         if pid == 0:
-            _become_init(layout, listener, own_network=not arguments.share_network)
+            _become_init(layout, listener, arguments.isolation)
         listener.close()
         layout.init_pid_file.write_text(str(pid))
         _wait_for_the_end(pid, arguments.owner)
@@ -44,9 +45,9 @@ def main() -> None:
         remove_remains(layout)
 
 
-def _become_init(layout: Layout, listener: socket.socket, *, own_network: bool) -> None:
+def _become_init(layout: Layout, listener: socket.socket, isolation: Isolation) -> None:
     try:
-        init.run(layout, listener, own_network=own_network)
+        init.run(layout, listener, isolation)
     except Exception:
         traceback.print_exc()
         sys.stderr.flush()

@@ -1,5 +1,6 @@
 """Where a cluster keeps its files, its addresses, and where its programs are found."""
 
+import enum
 import fcntl
 import os
 import re
@@ -23,6 +24,12 @@ WORKER_IMAGE = "localhost/weir-worker:local"
 
 _RUN = Path("/run")
 _PREFIX = "weir-cluster-"
+
+
+class Isolation(enum.StrEnum):
+    FULL = "full"
+    SHARED_NETWORK = "shared-network"  # for a caller that has a network namespace of its own
+    NONE = "none"  # where namespaces are forbidden: the control plane only, on the host's loopback
 
 
 def search_path() -> str:

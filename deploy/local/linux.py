@@ -21,6 +21,7 @@ SHARED = 1 << 20
 
 _PR_SET_PDEATHSIG = 1
 _CGROUPS = Path("/sys/fs/cgroup")
+_OWN_NETWORK = Path("/proc/thread-self/ns/net")
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -32,6 +33,12 @@ def _check(result: int, what: str) -> None:
 
 def unshare(namespaces: int) -> None:
     _check(_libc.unshare(namespaces), "creating a namespace")
+
+
+def why_no_namespaces() -> str | None:
+    command = [program("unshare"), "--net", "--pid", "--fork", "--mount-proc", "true"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    return result.stderr.strip() if result.returncode else None
 
 
 def die_with_parent() -> None:
@@ -62,19 +69,20 @@ def isolate_network() -> None:
 
 
 def join_network(namespace: Path) -> None:
-    with namespace.open() as file:
-        _check(_libc.setns(file.fileno(), NEW_NETWORK), "entering the cluster's network")
+    if not namespace.samefile(_OWN_NETWORK):
+        with namespace.open() as file:
+            _check(_libc.setns(file.fileno(), NEW_NETWORK), "entering a network namespace")
 
 
 @contextlib.contextmanager
 def visiting_network(namespace: Path) -> Iterator[None]:
     """Sockets and processes made in this block stay in `namespace` after it."""
-    with Path("/proc/thread-self/ns/net").open() as home:
+    with _OWN_NETWORK.open() as home:
         join_network(namespace)
         try:
             yield
         finally:
-            _check(_libc.setns(home.fileno(), NEW_NETWORK), "leaving the cluster's network")
+            join_network(Path(f"/proc/self/fd/{home.fileno()}"))
 
 
 def cgroup_hierarchies() -> list[Path]:

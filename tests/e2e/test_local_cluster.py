@@ -74,8 +74,13 @@ def cgroups_of(cluster):
 
 def host_state():
     paths = ["/run/containerd", "/run/netns", "/var/lib/cni", "/var/lib/kubelet", "/var/log/pods"]
-    files = ["/proc/self/mounts", "/proc/sys/vm/overcommit_memory", "/proc/sys/kernel/panic"]
-    return [Path(path).exists() for path in paths], [Path(file).read_text() for file in files]
+    sysctls = ["/proc/sys/vm/overcommit_memory", "/proc/sys/kernel/panic"]
+    mounts = Path("/proc/self/mounts").read_text().splitlines()
+    return (
+        [Path(path).exists() for path in paths],
+        [Path(sysctl).read_text() for sysctl in sysctls],
+        [mount for mount in mounts if "weir-cluster" in mount or " /var/log " in mount],
+    )
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda s: s.name)

@@ -7,7 +7,7 @@ import pytest
 
 from deploy.local import linux
 from deploy.local.control import Cluster, forget_proxies
-from deploy.local.layout import REPOSITORY, search_path
+from deploy.local.layout import REPOSITORY, Isolation, search_path
 from deploy.local.pki import CertificateAuthority
 
 from .kube import Kube
@@ -36,15 +36,14 @@ def network():
 
 @pytest.fixture(scope="session")
 def cluster(network):
-    crds = _CRDS if _CRDS.exists() else None
     if _REUSED_CLUSTER:
         reused = Cluster(_REUSED_CLUSTER)
-        if crds:
-            reused.kubectl("apply", "--server-side", "--force-conflicts", "-f", crds)
-            reused.kubectl("wait", "--for=condition=Established", "-f", crds)
+        reused.define(_CRDS)
         yield reused
     else:
-        with Cluster(f"test-{os.getpid()}").up(crds=crds, share_network=True) as fresh:
+        with Cluster(f"test-{os.getpid()}").up(
+            crds=_CRDS, isolation=Isolation.SHARED_NETWORK
+        ) as fresh:
             yield fresh
 
 

@@ -1,0 +1,74 @@
+# Each target installs what it needs first. docs/development.md has the details.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help build test lint format image demo manifests clean
+
+export PATH := $(abspath $(or $(WEIR_TOOLS),.tools))/bin:$(PATH)
+
+JOBS ?= $(shell nproc)
+TEST_WORKERS ?= 3
+IMAGE ?= localhost/weir:$(shell sed -n 's/^appVersion: //p' charts/weir/Chart.yaml)
+
+# With WEIR_BINARY set, the image and the demo use that program and build nothing.
+binary := $(or $(WEIR_BINARY),build/weir)
+needs_binary := $(if $(WEIR_BINARY),,build)
+
+compiler := $(if $(filter default,$(origin CXX)),CC=clang CXX=clang++)
+cxx_files = $(shell find base scalers operator tests -name '*.cc' -o -name '*.h')
+shell_files = .ci/run tools/packages/*.sh \
+	$(shell grep -rlI '^.!/usr/bin/env bash' deploy tools)
+
+# $(call compile,PRESET,TARGETS)
+compile = $(compiler) cmake --preset $1 --log-level=WARNING >/dev/null && \
+	cmake --build $(if $(filter release,$1),build,build/$1) -j $(JOBS) --target $2
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+build: ## Build the optimised binary, build/weir
+	tools/install build
+	$(call compile,release,weir)
+
+demo: $(needs_binary) ## Process a queue on a throw-away cluster
+	tools/install cluster image
+	tools/as-root python3 -m deploy.demo --binary $(binary)
+
+test: ## Run the unit tests, again under sanitizers, then the end-to-end tests
+	tools/install build cluster image brokers python
+	$(call compile,release,weir unit_tests test_tools)
+	ctest --test-dir build -j $(JOBS) --output-on-failure --no-tests=error
+	$(call compile,sanitize,unit_tests)
+	ctest --test-dir build/sanitize -j $(JOBS) --output-on-failure --no-tests=error
+	tools/as-root pytest -p no:cacheprovider -n $(TEST_WORKERS) --dist loadfile --durations 10
+
+lint: ## Check formatting, types, the chart and generated files, and run clang-tidy
+	tools/install build lint python
+	clang-format --dry-run --Werror $(cxx_files)
+	ruff check
+	ruff format --check
+	mypy
+	shellcheck $(shell_files)
+	helm lint --strict --quiet charts/weir
+	tools/manifests --check
+	$(call compile,release,generated)
+	ls -S $(filter %.cc,$(cxx_files)) | xargs -P $(JOBS) -n 1 clang-tidy -quiet -p build
+
+format: ## Format the C++ and the Python
+	tools/install lint python
+	clang-format -i $(cxx_files)
+	ruff check --select I --fix
+	ruff format
+
+image: $(needs_binary) ## Build the container image, build/weir-image.tar
+	tools/install image
+	deploy/image/build $(binary) $(IMAGE) build/weir-image.tar
+
+manifests: ## Regenerate the chart's CRDs and deploy/weir.yaml
+	tools/install lint
+	tools/manifests
+
+clean: ## Remove what was built; installed tools stay
+	rm -rf build .mypy_cache .pytest_cache .ruff_cache

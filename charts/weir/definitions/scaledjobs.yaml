@@ -1,0 +1,336 @@
+# No field has a schema default: an object reads back exactly as it was written, and the defaults
+# named in the descriptions are applied by the operator.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: scaledjobs.weir.dev
+spec:
+  group: weir.dev
+  scope: Namespaced
+  names:
+    kind: ScaledJob
+    listKind: ScaledJobList
+    plural: scaledjobs
+    singular: scaledjob
+    shortNames: [wsj]
+    categories: [weir]
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+    - {name: Queue, type: string, jsonPath: .status.queue}
+    - {name: Running, type: integer, jsonPath: .status.executions.running}
+    - {name: Pending, type: integer, jsonPath: .status.executions.pending}
+    - {name: Max, type: integer, jsonPath: .status.executions.max}
+    - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Suspended")].reason'}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - name: Message
+      type: string
+      priority: 1
+      jsonPath: '.status.conditions[?(@.type=="Suspended")].message'
+    schema:
+      openAPIV3Schema:
+        description: A ScaledJob starts Jobs when work arrives in a queue, and says why when it does not.
+        type: object
+        required: [spec]
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63
+          message: metadata.name may have at most 63 characters, because it labels the Jobs
+        properties:
+          apiVersion: {type: string}
+          kind: {type: string}
+          metadata: {type: object}
+          spec:
+            description: What to run, and when. A superset of KEDA's ScaledJob spec.
+            type: object
+            required: [jobTargetRef, triggers]
+            properties:
+              jobTargetRef:
+                description: >-
+                  The batch/v1 JobSpec of each execution. restartPolicy defaults to OnFailure.
+                  A mistake in it gives Ready=False with the field's path.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              triggers:
+                description: The sources of work.
+                type: array
+                minItems: 1
+                maxItems: 32
+                x-kubernetes-validations:
+                - rule: >-
+                    self.all(a, !has(a.name) || size(a.name) == 0 ||
+                    self.exists_one(b, has(b.name) && b.name == a.name))
+                  message: no two triggers may have the same name
+                items:
+                  type: object
+                  required: [type, metadata]
+                  properties:
+                    type:
+                      description: The kind of source, such as redis or azure-servicebus.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                    name:
+                      description: Names the trigger in status, metrics and WEIR_TRIGGER. Defaults to the type.
+                      type: string
+                      maxLength: 253
+                    metadata:
+                      description: The type's settings. Numbers and booleans need no quotes.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    authenticationRef:
+                      description: Where the trigger's credentials come from.
+                      type: object
+                      required: [name]
+                      properties:
+                        name:
+                          description: The authentication object's name.
+                          type: string
+                          minLength: 1
+                        kind:
+                          description: Defaults to TriggerAuthentication.
+                          type: string
+                          enum: [TriggerAuthentication, ClusterTriggerAuthentication]
+                    useCachedMetrics:
+                      description: Accepted for KEDA's manifests. As there, it has no effect on Jobs.
+                      type: boolean
+              pollingInterval:
+                description: Seconds between readings; fractions are allowed. Defaults to 30.
+                type: number
+                minimum: 0.1
+                maximum: 2147483647
+              minReplicaCount:
+                description: Executions to keep going when there is no work. Defaults to 0.
+                type: integer
+                format: int32
+                minimum: 0
+              maxReplicaCount:
+                description: The most executions at once, under any strategy. Defaults to 100.
+                type: integer
+                format: int32
+                minimum: 0
+              maxPending:
+                description: The most executions that are not yet running. No limit when omitted.
+                type: integer
+                format: int32
+                minimum: 1
+              successfulJobsHistoryLimit:
+                description: Completed Jobs to keep. Defaults to 100.
+                type: integer
+                format: int32
+                minimum: 0
+              failedJobsHistoryLimit:
+                description: Failed Jobs to keep. Defaults to 100.
+                type: integer
+                format: int32
+                minimum: 0
+              envSourceContainerName:
+                description: The container whose variables `*FromEnv` keys read. Defaults to the first.
+                type: string
+              paused:
+                description: Stops reading, starting and cleaning up. Jobs that exist carry on.
+                type: boolean
+              rollout:
+                description: What an edit of the spec does to existing executions.
+                type: object
+                properties:
+                  strategy:
+                    description: >-
+                      gradual, the default, replaces only executions that never started.
+                      immediate and its alias default also delete running ones.
+                    type: string
+                    enum: [gradual, immediate, default]
+                  propagationPolicy:
+                    description: >-
+                      With foreground, a replaced Job holds its slot until its pods are gone.
+                      Defaults to background.
+                    type: string
+                    enum: [background, foreground]
+              rolloutStrategy:
+                description: KEDA's older name for rollout.strategy. It wins when both are set.
+                type: string
+                enum: [gradual, immediate, default]
+              scalingStrategy:
+                description: How readings become a number of Jobs.
+                type: object
+                properties:
+                  strategy:
+                    description: auto, the default, suits every queue. The others are KEDA's formulas.
+                    type: string
+                    enum: [auto, default, accurate, eager, custom]
+                  acknowledge:
+                    description: >-
+                      For auto: when workers take an item out of the trigger's count.
+                      Defaults to Auto, which learns it.
+                    type: string
+                    enum: [Auto, OnReceipt, OnCompletion]
+                  claimTimeout:
+                    description: For auto, a worker that has run this long has taken its item. Defaults to 30s.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                      message: must be a duration with a unit, such as 30s or 1m30s
+                  multipleScalersCalculation:
+                    description: How the Jobs that several triggers want are combined. Defaults to max.
+                    type: string
+                    enum: [max, min, avg, sum]
+                  customScalingQueueLengthDeduction:
+                    description: For custom, subtracted from the Jobs wanted. Defaults to 0.
+                    type: integer
+                    format: int32
+                  customScalingRunningJobPercentage:
+                    description: For custom, the fraction of unfinished Jobs to subtract; "0.5" is half.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('^([0-9]+[.]?[0-9]*|[.][0-9]+)$')
+                      message: must be a fraction, such as "0.5" for half
+                  pendingPodConditions:
+                    description: An execution is pending until one of its pods has all these conditions.
+                    type: array
+                    items: {type: string}
+              failureBackoff:
+                description: After failures in a row, start one trial at a time, with a doubling delay.
+                type: object
+                properties:
+                  after:
+                    description: How many failures. Defaults to 5; 0 turns the backoff off.
+                    type: integer
+                    format: int32
+                    minimum: 0
+                  maxDelay:
+                    description: The longest delay between trials. Defaults to 5m.
+                    type: string
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                      message: must be a duration with a unit, such as 5m or 1h30m
+              placement:
+                description: How executions meet nodes.
+                type: object
+                properties:
+                  whenNoNodeFits:
+                    description: >-
+                      Create, the default, creates the Jobs anyway, so that node autoscalers see
+                      their pods. Wait creates only as many as fit.
+                    type: string
+                    enum: [Create, Wait]
+                  protect:
+                    description: Pods ask Karpenter and Cluster Autoscaler not to evict them. Defaults to true.
+                    type: boolean
+          status:
+            description: What Weir saw and decided. `weir explain` presents it.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+                format: int64
+              conditions:
+                description: >-
+                  Ready: the spec is valid and every trigger can be read. Active: a trigger is past
+                  its activation threshold. Suspended: work waits, or the ScaledJob is paused.
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type: {type: string}
+                    status: {type: string, enum: ["True", "False", Unknown]}
+                    reason: {type: string}
+                    message: {type: string}
+                    lastTransitionTime: {type: string, format: date-time}
+                    observedGeneration: {type: integer, format: int64}
+              queue:
+                description: The triggers' values, separated by commas; ? stands for one that cannot be read.
+                type: string
+              triggers:
+                description: The last reading of each trigger, in the order of the spec.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type: {type: string}
+                    name: {type: string}
+                    value: {type: string, description: Absent when the trigger cannot be read.}
+                    target: {type: string, description: How much of the value one Job takes.}
+                    counts: {type: string, description: "What the value counts: Waiting, InProgress, Total or Level."}
+                    waiting: {type: string, description: "Items that no worker holds, where the source can tell."}
+                    inFlight: {type: string, description: "Items that workers hold, where the source can tell."}
+                    active: {type: boolean}
+                    error: {type: string}
+              executions:
+                description: Counts of Jobs.
+                type: object
+                properties:
+                  wanted: {type: integer, description: "Running, pending, and those held back."}
+                  running: {type: integer}
+                  pending: {type: integer, description: Created and not yet running.}
+                  stopped: {type: integer, description: Suspended by someone else. They hold no slot.}
+                  max: {type: integer, description: The maximum in force.}
+              decision:
+                description: The last arithmetic and node verdicts, for people.
+                type: object
+                properties:
+                  arithmetic: {type: array, items: {type: string}}
+                  warnings: {type: array, items: {type: string}}
+                  nodes:
+                    description: One verdict for each group of like nodes, while work waits for one.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        count: {type: integer}
+                        examples: {type: array, items: {type: string}}
+                        verdict: {type: string, description: "Fits, Full or Never."}
+                        message: {type: string}
+              suspensions:
+                description: The last 20 times that work waited or was interrupted, newest first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    reason: {type: string}
+                    message: {type: string}
+                    fix: {type: string, description: "YAML to merge into the ScaledJob, while it lasts."}
+                    since: {type: string, format: date-time}
+                    until: {type: string, format: date-time, description: Absent while it lasts.}
+                    execution: {type: string, description: The Job that was interrupted.}
+              operatorLease:
+                description: The namespace and name of the Lease that this ScaledJob's operator renews.
+                type: string
+              memory:
+                description: What the operator must not forget when it restarts.
+                type: object
+                properties:
+                  sequence: {type: integer, format: int64, description: The highest number given to a Job.}
+                  checkedGeneration:
+                    description: The generation whose jobTargetRef the API server accepted.
+                    type: integer
+                    format: int64
+                  accountedUntil:
+                    description: Jobs that finished up to this time have been counted and recorded.
+                    type: string
+                    format: date-time
+                  acknowledgesOnReceipt:
+                    description: Whether workers were seen to take items out of the count before they finish.
+                    type: boolean
+                  failures:
+                    description: Executions that failed in a row.
+                    type: object
+                    properties:
+                      count: {type: integer}
+                      lastTime: {type: string, format: date-time}
+                      lastExecution: {type: string}
+                      lastMessage: {type: string}
+                      trialsAfter:
+                        description: Jobs numbered above this were started during the backoff.
+                        type: integer
+                        format: int64

@@ -1,0 +1,62 @@
+# Waiting that a ScaledJob asked for (Paused, BelowActivation, MaxExecutions, MaxPending) or that a
+# node autoscaler is ending (NodeProvisioning) raises no alert.
+groups:
+- name: weir
+  rules:
+  - alert: WeirNoLeader
+    expr: absent(weir_leader == 1)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No Weir operator is leading, so no new Jobs start.
+      description: Check the operator's pods and their logs.
+
+  - alert: WeirApiErrors
+    # 403 is left out: that is how a full quota answers.
+    expr: |
+      sum(rate(weir_api_requests_total{code=~"0|401|429|5.."}[10m]))
+        / sum(rate(weir_api_requests_total[10m])) > 0.1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Over a tenth of Weir's requests to the API server fail.
+      description: The operator's log has each error.
+
+  - alert: WeirScaledJobNotReady
+    expr: max by (namespace, scaled_job) (weir_scaled_job_ready) == 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.scaled_job }} is invalid or cannot read a trigger."
+      description: "Run: weir explain {{ $labels.scaled_job }} -n {{ $labels.namespace }}"
+
+  - alert: WeirWorkBlocked
+    expr: |
+      max by (namespace, scaled_job, reason) (
+        weir_suspended{reason=~"CreateRejected|NoNodeFits|StartFailing"}
+      ) == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.scaled_job }} cannot start work: {{ $labels.reason }}."
+      description: "Run: weir explain {{ $labels.scaled_job }} -n {{ $labels.namespace }}"
+
+  - alert: WeirOutOfCapacity
+    expr: |
+      max by (namespace, scaled_job, reason) (weir_suspended{reason=~"NodesFull|QuotaExceeded"}) == 1
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.scaled_job }} has lacked room for an hour: {{ $labels.reason }}."
+      description: "Run: weir explain {{ $labels.scaled_job }} -n {{ $labels.namespace }}"
+
+  - alert: WeirExecutionsFailing
+    # Counted, because FailureBackoff comes and goes with each new attempt.
+    expr: |
+      sum by (namespace, scaled_job) (increase(weir_executions_finished_total{outcome="failed"}[30m])) >= 3
+        > sum by (namespace, scaled_job) (increase(weir_executions_finished_total[30m])) / 2
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "Most executions of {{ $labels.namespace }}/{{ $labels.scaled_job }} fail."
+      description: "Run: weir explain {{ $labels.scaled_job }} -n {{ $labels.namespace }}"

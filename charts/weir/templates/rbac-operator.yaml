@@ -1,0 +1,119 @@
+{{- $name := include "weir.fullname" . }}
+# What the operator reads across the cluster, whichever namespaces it serves.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-cluster
+  labels:
+    {{- include "weir.labels" . | nindent 4 }}
+rules:
+# The room on a node depends on the pods of every namespace.
+- apiGroups: [""]
+  resources: [nodes, pods]
+  verbs: [list, watch]
+- apiGroups: [weir.dev]
+  resources: [clustertriggerauthentications]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-cluster
+  labels:
+    {{- include "weir.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-cluster}
+{{ include "weir.subjects" . }}
+---
+# What it does in the namespaces that it serves.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-workloads
+  labels:
+    {{- include "weir.labels" . | nindent 4 }}
+rules:
+- apiGroups: [weir.dev]
+  resources: [scaledjobs]
+  verbs: [get, list, watch]
+- apiGroups: [weir.dev]
+  resources: [scaledjobs/status]
+  verbs: [patch]
+- apiGroups: [weir.dev]
+  resources: [triggerauthentications]
+  verbs: [list, watch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch, create, delete]
+# Only dry runs, which show a pod as admission would leave it.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create]
+# Node autoscalers report through events.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [""]
+  resources: [secrets, configmaps, serviceaccounts]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if .Values.watchNamespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: {{ $name }}-workloads
+  {{- with .Values.watchNamespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "weir.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-workloads}
+{{ include "weir.subjects" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "weir.metadata" . | nindent 2 }}
+rules:
+# RBAC cannot limit creation to a name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ $name }}]
+  verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "weir.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+{{ include "weir.subjects" . }}
+{{- if and .Values.watchNamespace .Values.clusterAuthentication.namespaces }}
+{{- $namespace := .Values.clusterAuthentication.objectNamespace | default .Release.Namespace }}
+---
+# What ClusterTriggerAuthentications refer to lies outside the watched namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-shared
+  namespace: {{ quote $namespace }}
+  labels:
+    {{- include "weir.labels" . | nindent 4 }}
+rules:
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-shared
+  namespace: {{ quote $namespace }}
+  labels:
+    {{- include "weir.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-shared}
+{{ include "weir.subjects" . }}
+{{- end }}

@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "weir.metadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "weir.selectorLabels" . | nindent 4 }}
+  ports:
+  - {name: metrics, port: 8080, targetPort: metrics}

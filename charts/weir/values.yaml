@@ -1,0 +1,101 @@
+image:
+  # Where you pushed the result of `make image`.
+  repository: localhost/weir
+  # The chart's appVersion when empty.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica leads and the others stand by.
+replicas: 1
+# Serve only this namespace. All when empty.
+watchNamespace: ""
+# Decide and log, but start no Jobs.
+dryRun: false
+log:
+  level: info  # debug, info, warning or error
+  format: json  # or text
+
+crds:
+  # Install and upgrade the definitions. Uninstalling never removes them.
+  install: true
+
+# Credentials that the operator shares with tenants. Nobody gets them until listed; ["*"] is everyone.
+clusterAuthentication:
+  # Namespaces whose ScaledJobs may use a ClusterTriggerAuthentication.
+  namespaces: []
+  # Where those find their Secrets and ConfigMaps. The release's namespace when empty.
+  objectNamespace: ""
+identity:
+  # Namespaces whose ScaledJobs may use the operator's cloud identity.
+  namespaces: []
+  # Hosts besides the cloud's own that may be sent its tokens: example.com or "*.example.com".
+  trustedTokenHosts: []
+
+serviceAccount:
+  create: true
+  # The release's full name when empty.
+  name: ""
+  # Binds a cloud identity. See docs/install.md.
+  annotations: {}
+
+rbac:
+  # Extend the built-in view, edit and admin roles to Weir's namespaced kinds.
+  aggregateToDefaultRoles: true
+  # Let every signed-in user read the leader's Lease, so `weir explain` can tell if an operator runs.
+  publicLease: true
+
+podLabels: {}
+podAnnotations: {}
+# For example HTTPS_PROXY and NO_PROXY.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+# A ConfigMap whose PEM bundle replaces the image's CA roots.
+caBundle:
+  configMap: ""
+  key: ca-certificates.crt
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+# The image runs as user 65532. Naming no user here lets OpenShift choose its own.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# When empty, replicas prefer different nodes.
+topologySpreadConstraints: []
+podDisruptionBudget:
+  # Takes effect with more than one replica.
+  enabled: true
+  maxUnavailable: 1
+
+# The first two need the Prometheus Operator; `labels` are what your installation selects on.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+grafanaDashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"

@@ -1,0 +1,87 @@
+"""The two things that the demo shows, once Weir is running."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from deploy.local.control import Cluster
+from deploy.local.errors import ClusterError
+from deploy.local.layout import REPOSITORY
+
+from . import audit, display
+from .stage import Redis
+
+NAMESPACE = "demo"
+_ITEMS = [f"frame-{number:02}" for number in range(1, 21)]
+_STALL_SECONDS = 180
+
+
+def _apply_example(cluster: Cluster, redis: Redis, file: str) -> None:
+    manifest = (REPOSITORY / "deploy/examples" / file).read_text()
+    manifest = manifest.replace(f"{cluster.address}:6379", redis.address)
+    cluster.kubectl("apply", "--namespace", NAMESPACE, "-f", "-", stdin=manifest)
+
+
+def _scaled_job(cluster: Cluster, name: str) -> Any:
+    return cluster.api("GET", f"/apis/weir.dev/v1alpha1/namespaces/{NAMESPACE}/scaledjobs/{name}")
+
+
+def _suspension(cluster: Cluster, name: str) -> dict[str, str]:
+    conditions = _scaled_job(cluster, name).get("status", {}).get("conditions", [])
+    return next((c for c in conditions if c["type"] == "Suspended" and c["status"] == "True"), {})
+
+
+def work_off_a_queue(cluster: Cluster, redis: Redis, on_tick: Callable[[], None] | None) -> None:
+    display.heading(f"{len(_ITEMS)} items arrive on a Redis list (deploy/examples/redis-list.yaml)")
+    ledger = audit.JobLedger()
+    watcher = ledger.follow(cluster.watch(f"/apis/batch/v1/namespaces/{NAMESPACE}/jobs"))
+    _apply_example(cluster, redis, "redis-list.yaml")
+    maximum = _scaled_job(cluster, "render")["spec"]["maxReplicaCount"]
+    progress = display.Progress(len(_ITEMS), maximum)
+    started = last_progress = time.monotonic()
+    redis("RPUSH", "frames", *_ITEMS)
+
+    receipts: list[str] = []
+    while len(receipts) < len(_ITEMS) or ledger.unfinished:
+        time.sleep(0.3)
+        if on_tick:
+            on_tick()
+        before, receipts = receipts, redis("LRANGE", "rendered", "0", "-1")
+        suspension = _suspension(cluster, "render")
+        progress.show(
+            waiting=int(redis("LLEN", "frames")[0]),
+            done=len(receipts),
+            jobs=len(ledger.unfinished),
+            reason=suspension.get("reason", ""),
+        )
+        if receipts != before:
+            last_progress = time.monotonic()
+        elif time.monotonic() - last_progress > _STALL_SECONDS:
+            why = suspension.get("message", "Weir gives no reason")
+            raise ClusterError(f"no item was processed for {_STALL_SECONDS} s: {why}")
+        if not watcher.is_alive():
+            raise ClusterError("the watch of Jobs ended early")
+
+    audit.verify(_ITEMS, receipts, ledger, maximum)
+    workers = "simulated pods" if on_tick else "real pods"
+    seconds = time.monotonic() - started
+    display.success(
+        f"All {len(_ITEMS)} items were processed once, by {workers}, in {seconds:.0f} s"
+    )
+    display.success(
+        f"{len(ledger.created)} Jobs ran, at most {ledger.peak} at a time; the maximum is {maximum}"
+    )
+
+
+def explain_a_blocked_queue(cluster: Cluster, redis: Redis, binary: Path) -> None:
+    display.heading("Work arrives that no node can take (deploy/examples/blocked.yaml)")
+    redis("RPUSH", "models", "small", "medium", "large")
+    _apply_example(cluster, redis, "blocked.yaml")
+    cluster.wait(
+        "the reason NoNodeFits", lambda: _suspension(cluster, "train").get("reason") == "NoNodeFits"
+    )
+    table = cluster.kubectl("get", "wsj", "-n", NAMESPACE)
+    display.transcript(f"kubectl get wsj -n {NAMESPACE}", table.stdout)
+    explanation = cluster.run(binary, "explain", "train", "-n", NAMESPACE)
+    display.transcript(f"weir explain train -n {NAMESPACE}", explanation.stdout)

@@ -1,0 +1,26 @@
+# Asks for a node label that no node has, to give `weir explain` something to explain.
+apiVersion: weir.dev/v1alpha1
+kind: ScaledJob
+metadata:
+  name: train
+spec:
+  maxReplicaCount: 2
+  pollingInterval: 1
+  placement:
+    whenNoNodeFits: Wait
+  triggers:
+  - type: redis
+    metadata:
+      address: "10.200.0.1:6379"
+      listName: models
+      listLength: "1"
+  jobTargetRef:
+    template:
+      spec:
+        restartPolicy: Never
+        nodeSelector:
+          example.com/accelerator: a100
+        containers:
+        - name: train
+          image: localhost/weir-worker:local
+          command: [redis, "10.200.0.1:6379", LPOP, models]

@@ -1,0 +1,7 @@
+# ./build prepares root/: the binary, its shared libraries, CA roots and time zones.
+FROM scratch
+COPY root/ /
+USER 65532:65532
+ENV PATH=/usr/bin
+ENTRYPOINT ["/usr/bin/weir"]
+CMD ["operator"]

@@ -1,0 +1,209 @@
+"""The image, the chart and the plain manifests, on a cluster where Weir was never installed."""
+
+import json
+import os
+import shutil
+import socket
+import socketserver
+import subprocess
+import threading
+
+import pytest
+import yaml
+
+from deploy.demo import scenes, stage
+from deploy.local.control import Cluster
+from harness import REPOSITORY, binary, wait_until
+
+SYSTEM = stage.OPERATOR_NAMESPACE
+OPERATOR = f"system:serviceaccount:{SYSTEM}:weir"
+EXAMPLES = REPOSITORY / "deploy/examples"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster(f"chart-{os.getpid()}").up() as own:
+        stage.load_image(own, binary())
+        # The chart's pods must pass the strictest Pod Security Standard.
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        own.api("POST", "/api/v1/namespaces", {"metadata": {"name": SYSTEM, "labels": labels}})
+        yield own
+
+
+@pytest.fixture
+def redis(cluster):
+    server = stage.Redis(cluster, cluster.address)
+    with server.serving():
+        yield server
+
+
+@pytest.fixture
+def dns(cluster):
+    """Answers pods' lookups of any IPv4 address with the node's."""
+
+    class Answer(socketserver.BaseRequestHandler):
+        def handle(self):
+            query, connection = self.request
+            question = query[12 : query.index(0, 12) + 5]
+            is_ipv4 = question[-4:-2] == b"\0\1"
+            header = query[:2] + bytes([0x81, 0x80, 0, 1, 0, is_ipv4, 0, 0, 0, 0])
+            record = bytes.fromhex("c00c 0001 0001 0000003c 0004") + socket.inet_aton(
+                cluster.address
+            )
+            connection.sendto(header + question + record * is_ipv4, self.client_address)
+
+    with cluster.visit():
+        server = socketserver.UDPServer((cluster.address, 53), Answer)
+    with server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield
+        server.shutdown()
+
+
+def can(cluster, user, *request):
+    answer = cluster.kubectl("auth", "can-i", *request, "--as", user, check=False).stdout
+    assert answer.startswith(("yes", "no")), answer
+    return answer.startswith("yes")
+
+
+def assert_nothing_was_forbidden(cluster):
+    selector = "--selector=app.kubernetes.io/name=weir"
+    log = cluster.kubectl("logs", "-n", SYSTEM, selector, "--tail=-1").stdout
+    assert log
+    assert "forbidden" not in log.lower(), log
+
+
+def ensure_namespace(cluster, name):
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+    cluster.kubectl("apply", "-f", "-", stdin=json.dumps(namespace))
+
+
+def apply_blocked_example(cluster, namespace, address):
+    ensure_namespace(cluster, namespace)
+    manifest = yaml.safe_load((EXAMPLES / "blocked.yaml").read_text())
+    manifest["spec"]["triggers"][0]["metadata"]["address"] = address
+    cluster.kubectl("apply", "-n", namespace, "-f", "-", stdin=json.dumps(manifest))
+
+
+def status(cluster, namespace):
+    path = f"/apis/weir.dev/v1alpha1/namespaces/{namespace}/scaledjobs/train"
+    return cluster.api("GET", path).get("status", {})
+
+
+def wait_for_a_reading(cluster, namespace, value):
+    def has_read():
+        assert [t.get("value") for t in status(cluster, namespace).get("triggers", [])] == [value]
+        return True
+
+    wait_until(has_read, f"the operator to read {value}", 120)
+
+
+def test_the_demo_runs_under_the_charts_own_rbac(cluster, redis, capsys):
+    stage.install_chart(cluster, "--set", "log.level=debug")
+    cluster.kubectl("create", "namespace", scenes.NAMESPACE)
+
+    scenes.work_off_a_queue(cluster, redis, None)
+    scenes.explain_a_blocked_queue(cluster, redis, binary())
+
+    output = capsys.readouterr().out
+    assert "All 20 items were processed once, by real pods" in output
+    assert "example.com/accelerator" in output
+    assert_nothing_was_forbidden(cluster)
+    cluster.kubectl("delete", "wsj", "--all", "-n", scenes.NAMESPACE)
+
+
+def test_the_image_resolves_host_names(cluster, redis, dns):
+    stage.install_chart(cluster)
+    redis("RPUSH", "models", "a", "b")
+    apply_blocked_example(cluster, "by-name", redis.address.replace(cluster.address, "redis.test"))
+    wait_for_a_reading(cluster, "by-name", "2")
+
+
+def test_roles_grant_no_more_than_they_should(cluster):
+    stage.install_chart(cluster)
+    assert can(cluster, OPERATOR, "get", "secrets", "-A")
+    assert not can(cluster, OPERATOR, "list", "secrets", "-A")
+    assert not can(cluster, OPERATOR, "update", "lease/other", "-n", SYSTEM)
+    assert can(cluster, "anyone", "get", "lease/weir", "-n", SYSTEM)
+    assert not can(cluster, "anyone", "get", "lease/other", "-n", SYSTEM)
+
+    for role in ("view", "edit"):
+        cluster.kubectl("create", "rolebinding", role, "--clusterrole", role, "--user", role)
+    wait_until(lambda: can(cluster, "edit", "create", "scaledjobs"), "roles to be aggregated")
+    assert can(cluster, "view", "list", "scaledjobs")
+    assert not can(cluster, "view", "create", "scaledjobs")
+    assert not can(cluster, "edit", "create", "clustertriggerauthentications")
+
+
+def test_a_release_with_every_flag_serves_only_its_namespace(cluster, redis, tmp_path):
+    values = {
+        "replicas": 2,
+        "watchNamespace": "watched",
+        "log": {"format": "text"},
+        "clusterAuthentication": {"namespaces": ["*"], "objectNamespace": "kube-public"},
+        "identity": {"namespaces": ["a", "b"], "trustedTokenHosts": ["*.example.com"]},
+        "caBundle": {"configMap": "kube-root-ca.crt", "key": "ca.crt"},
+        "extraEnv": [{"name": "NO_PROXY", "value": "*"}],
+        "extraVolumes": [{"name": "extra", "emptyDir": {}}],
+        "extraVolumeMounts": [{"name": "extra", "mountPath": "/extra"}],
+        "podLabels": {"azure.workload.identity/use": "true"},
+        "grafanaDashboard": {"enabled": True},
+    }
+    (tmp_path / "values.json").write_text(json.dumps(values))
+    ensure_namespace(cluster, "watched")
+    stage.install_chart(cluster, f"--values={tmp_path}/values.json")
+    redis("RPUSH", "models", "a")
+    for namespace in ("unwatched", "watched"):
+        apply_blocked_example(cluster, namespace, redis.address)
+
+    wait_for_a_reading(cluster, "watched", "1")
+    assert not status(cluster, "unwatched")
+    assert not can(cluster, OPERATOR, "get", "secrets", "-n", "unwatched")
+    assert can(cluster, OPERATOR, "get", "secrets", "-n", "kube-public")
+    assert_nothing_was_forbidden(cluster)
+    assert cluster.api("GET", f"/apis/policy/v1/namespaces/{SYSTEM}/poddisruptionbudgets/weir")
+
+
+def test_definitions_upgrade_with_the_chart_and_outlive_it(cluster, tmp_path):
+    stage.install_chart(cluster, "--set", "replicas=0")
+    apply_blocked_example(cluster, "kept", f"{cluster.address}:1")
+    newer = shutil.copytree(stage.CHART, tmp_path / "weir")
+    definition = newer / "definitions/scaledjobs.yaml"
+    definition.write_text(definition.read_text().replace("[wsj]", "[wsj, newer]"))
+
+    stage.install_chart(cluster, "--set", "replicas=0", chart=newer)
+    cluster.helm("uninstall", "weir", "-n", SYSTEM, "--wait")
+
+    crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/scaledjobs.weir.dev"
+    assert cluster.api("GET", crd)["spec"]["names"]["shortNames"] == ["wsj", "newer"]
+    assert "train" in cluster.kubectl("get", "scaledjobs", "-n", "kept").stdout
+    assert not cluster.kubectl("get", "deployments", "-n", SYSTEM).stdout
+    stage.install_chart(cluster, "--set", "replicas=0")  # and a new release takes them back
+
+
+def test_the_plain_manifests_and_the_examples_are_accepted(cluster):
+    stage.install_chart(cluster, "--set", "replicas=0")
+    cluster.helm("uninstall", "weir", "-n", SYSTEM, "--wait")
+    files = ["-f", REPOSITORY / "crds", "-f", REPOSITORY / "deploy/weir.yaml", "-f", EXAMPLES]
+    cluster.kubectl("apply", "--dry-run=server", "--validate=strict", *files)
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("replicaCount=2", "replicaCount"),
+        ("replicas=-1", "replicas"),
+        ("log.level=verbose", "level"),
+        ("watchNamespace=Not_A_Name", "watchNamespace"),
+        ("identity.namespaces=team-a", "namespaces"),
+        ("identity.trustedTokenHosts={https://example.com}", "trustedTokenHosts"),
+        ("image.digest=latest", "digest"),
+        ("podLabels.enabled=true", "podLabels"),
+    ],
+)
+def test_the_schema_refuses_bad_values(setting, named):
+    command = ["helm", "template", stage.CHART, "--set", setting]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode != 0
+    assert "schema" in result.stderr
+    assert named in result.stderr

@@ -1,0 +1,62 @@
+"""The demo's own checks can fail, and it copes with machines that cannot run containers."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from deploy.demo import audit
+from deploy.local.errors import ClusterError
+from harness import REPOSITORY, binary
+
+
+def ledger_of(*steps):
+    ledger = audit.JobLedger()
+    for name, condition in steps:
+        conditions = [{"type": condition, "status": "True"}] if condition else []
+        job = {"metadata": {"name": name}, "status": {"conditions": conditions}}
+        ledger.record({"type": "MODIFIED", "object": job})
+    return ledger
+
+
+IN_TURN = ledger_of(("a", None), ("a", "Complete"), ("b", None), ("b", "Complete"))
+OVERLAPPING = ledger_of(("a", None), ("b", None), ("a", "Complete"), ("b", "Complete"))
+
+
+@pytest.mark.parametrize(
+    ("receipts", "ledger", "complaint"),
+    [
+        (["1 a-x"], IN_TURN, "processed"),
+        (["1 a-x", "2 b-x", "2 b-x"], IN_TURN, "processed"),
+        (["1 a-x", "2 c-x"], IN_TURN, "never showed"),
+        (["1 a-x", "2 b-x"], OVERLAPPING, "2 Jobs existed at once"),
+    ],
+)
+def test_the_audit_notices_a_bad_run(receipts, ledger, complaint):
+    audit.verify(["1", "2"], ["1 a-x", "2 b-x"], IN_TURN, maximum=1)
+    with pytest.raises(ClusterError, match=complaint):
+        audit.verify(["1", "2"], receipts, ledger, maximum=1)
+
+
+def run_demo(*wrapper):
+    command = [*wrapper, sys.executable, "-m", "deploy.demo", "--binary", binary()]
+    result = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "All 20 items were processed once, by simulated pods" in result.stdout
+    assert "NoNodeFits" in result.stdout
+    return result.stdout
+
+
+def test_it_simulates_nodes_where_containers_fail_to_start(tmp_path):
+    (tmp_path / "runc").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "runc").chmod(0o755)
+    output = run_demo("env", f"PATH={tmp_path}:{os.environ['PATH']}")
+    assert "cannot run a kubelet: Failed to create pod sandbox" in output
+
+
+def test_it_simulates_nodes_in_an_unprivileged_container():
+    # The demo will take what it finds for the host's network, so it gets a fresh one.
+    script = 'ip link set lo up && exec setpriv --bounding-set=-sys_admin,-net_admin "$@"'
+    output = run_demo("unshare", "--net", "sh", "-c", script, "sh")
+    assert "cannot run a kubelet: namespaces are not allowed here" in output
