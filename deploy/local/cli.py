@@ -1,6 +1,7 @@
 """A real, throw-away Kubernetes cluster in a network namespace of its own."""
 
 import argparse
+import itertools
 import os
 import pwd
 import subprocess
@@ -37,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     add("exec", help="run a command there")
     add("kubectl", help="run kubectl there")
 
-    nodes = add("add-nodes", help="add simulated nodes named PREFIX-1 to PREFIX-COUNT")
+    nodes = add("add-nodes", help="add simulated nodes named PREFIX-1, PREFIX-2 and so on")
     nodes.add_argument("count", type=int)
     nodes.add_argument("--prefix", default="simulated")
     nodes.add_argument("--cpu", default="4")
@@ -45,9 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     nodes.add_argument("--pods", default="110")
     for flag in ("--label", "--resource"):
         nodes.add_argument(flag, type=_pair, action="append", default=[], metavar="KEY=VALUE")
-    nodes.add_argument(
-        "--taint", type=simulated.parse_taint, action="append", metavar="KEY[=VALUE]:EFFECT"
-    )
+    nodes.add_argument("--taint", action="append", metavar="KEY[=VALUE]:EFFECT")
 
     add("load-image", help="import an image archive").add_argument("archive", type=Path)
     for verb in ("stop", "start", "restart"):
@@ -90,9 +89,11 @@ def _execute(cluster: Cluster, command: list[str]) -> None:
 
 
 def _add_nodes(cluster: Cluster, arguments: argparse.Namespace) -> None:
-    for number in range(1, arguments.count + 1):
+    taken = {node["metadata"]["name"] for node in cluster.api("GET", "/api/v1/nodes")["items"]}
+    names = (f"{arguments.prefix}-{number}" for number in itertools.count(1))
+    for name in itertools.islice((n for n in names if n not in taken), max(arguments.count, 0)):
         node = simulated.node(
-            f"{arguments.prefix}-{number}",
+            name,
             cpu=arguments.cpu,
             memory=arguments.memory,
             pods=arguments.pods,

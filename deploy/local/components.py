@@ -29,6 +29,7 @@ _CNI_DIRECTORIES = ("/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin")
 _CONTROLLERS = (
     "clusterrole-aggregation",
     "cronjob",
+    "daemonset",  # taint eviction relies on the index of pods by node that this one builds
     "deployment",
     "disruption",
     "garbage-collector",

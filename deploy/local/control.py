@@ -172,8 +172,7 @@ class Cluster:
         """One request as the administrator, far cheaper than kubectl. A PATCH is a merge patch."""
         with self._send(method, path, body) as response:
             content = response.read()
-        is_json = response.getheader("Content-Type") == "application/json"
-        return json.loads(content) if is_json else content.decode()
+        return json.loads(content) if _is_json(response) else content.decode()
 
     def watch(self, path: str) -> Iterator[Any]:
         """The events of a collection, starting with an ADDED for each object that it has."""
@@ -194,7 +193,9 @@ class Cluster:
         response = connection.getresponse()
         if response.status >= http.HTTPStatus.BAD_REQUEST:
             with response:
-                raise ClusterError(f"{method} {path}: {response.read().decode().strip()}")
+                text = response.read().decode().strip()
+            message = json.loads(text)["message"] if _is_json(response) else text
+            raise ClusterError(f"{method} {path}: {message}")
         return response
 
     @property
@@ -303,6 +304,10 @@ def forget_proxies() -> None:
 
 def _is_proxy_variable(name: str) -> bool:
     return name.lower() in ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+
+
+def _is_json(response: http.client.HTTPResponse) -> bool:
+    return response.getheader("Content-Type") == "application/json"
 
 
 def _known(component: str) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from .errors import ClusterError
+
 Object = dict[str, Any]
 
 
@@ -11,11 +13,11 @@ def _now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def parse_taint(text: str) -> Object:
+def _parse_taint(text: str) -> Object:
     """Reads kubectl's form, key[=value]:Effect."""
     pair, _, effect = text.rpartition(":")
     if not pair:
-        raise ValueError(f"{text!r} is not key[=value]:Effect")
+        raise ClusterError(f"the taint {text!r} is not key[=value]:Effect")
     key, _, value = pair.partition("=")
     return {"key": key, "value": value, "effect": effect}
 
@@ -38,7 +40,7 @@ def node(
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": {**usual_labels, **(labels or {})}},
-        "spec": {"taints": [parse_taint(t) if isinstance(t, str) else t for t in taints or ()]},
+        "spec": {"taints": [_parse_taint(t) if isinstance(t, str) else t for t in taints or ()]},
         "status": {"capacity": allocatable, "allocatable": allocatable, "conditions": [ready]},
     }
 

@@ -50,6 +50,36 @@ def test_a_job_runs_its_course_on_a_simulated_node(kube, namespace, nodes, exit_
     wait_until(lambda: kube.get("Job", "work")["status"].get(outcome), f"the Job to be {outcome}")
 
 
+def test_a_no_execute_taint_evicts_from_a_simulated_node(kube, namespace, nodes):
+    nodes.add("doomed", labels={"pool": "a"})
+    kube.create(job("work", "true", nodeSelector={"pool": "a"}))
+    [pod] = wait_until(lambda: kube.list("Pod", namespace), "a pod")
+    name = nodes.run_pod(pod)["metadata"]["name"]
+
+    kube.patch("Node", "doomed", {"spec": {"taints": [{"key": "gone", "effect": "NoExecute"}]}})
+    wait_until(lambda: "deletionTimestamp" in kube.get("Pod", name)["metadata"], "the eviction")
+
+
+def test_the_command_adds_nodes_after_those_it_added_before(cluster, kube, nodes, request):
+    for number in (1, 2, 3):
+        request.addfinalizer(lambda name=f"gpu-{number}": nodes.remove(name))
+    add = [COMMAND, "--name", cluster.name, "add-nodes", "--prefix=gpu", "--label=pool=gpu"]
+    cluster.run(*add, "2")
+    cluster.run(*add, "1", "--taint=gpu:NoSchedule", "--resource=nvidia.com/gpu=2")
+
+    assert "key[=value]:Effect" in cluster.run(*add, "1", "--taint=gpu", check=False).stderr
+    _, _, third = kube.list("Node", labels={"pool": "gpu"})
+    assert third["spec"]["taints"] == [{"key": "gpu", "effect": "NoSchedule"}]
+    assert third["status"]["allocatable"]["nvidia.com/gpu"] == "2"
+
+
+def test_the_real_node_can_be_hidden_for_a_while(cluster, kube, nodes):
+    nodes.hide_real_node()
+    assert not kube.list("Node")
+    nodes.close()
+    assert kube.get("Node", cluster.node_name)
+
+
 def test_objects_survive_a_restart_of_the_api_server(cluster, kube, namespace):
     cluster.stop("kube-apiserver")
     assert not port_is_open(443)
