@@ -121,6 +121,11 @@ class Connections {
                                             tls_->settings().server_name, refusal);
     } else if (what.starts_with("Failed to connect")) {
       cause = "cannot connect";
+    } else if (what.starts_with("Error resolving")) {
+      // cpprestsdk resolves even an address, and only in the families that the machine uses.
+      cause = IsIpAddress(server_.proxy.value_or(server_.url).host)
+                  ? "this machine has no address of that IP version besides loopback"
+                  : "cannot resolve the name";
     } else if (what.starts_with("cannot rewind") || what.starts_with("Failed to read") ||
                what.starts_with("Failed to write") || what.starts_with("Retrieving")) {
       cause = "the connection broke";

@@ -4,5 +4,7 @@ from pathlib import Path
 
 pytest_plugins = [
     "harness.fixtures",
+    "harness.kube_probe",
+    "harness.proxy",
     *(f"servers.{path.stem}" for path in sorted(Path(__file__).parent.glob("servers/[!_]*.py"))),
 ]
