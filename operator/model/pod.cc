@@ -39,6 +39,19 @@ std::optional<Time> RunningSince(JsonView status) {
   return latest;
 }
 
+bool IsAtWork(JsonView pod) {
+  auto runs = [](JsonView status) { return static_cast<bool>(status["state"]["running"]); };
+  auto is_sidecar = [&](JsonView status) {
+    return std::ranges::any_of(pod["spec"]["initContainers"].Items(), [&](JsonView container) {
+      return container["name"].String() == status["name"].String() &&
+             container["restartPolicy"].String() == "Always";
+    });
+  };
+  return std::ranges::any_of(pod["status"]["containerStatuses"].Items(), runs) ||
+         std::ranges::any_of(pod["status"]["initContainerStatuses"].Items(),
+                             [&](JsonView status) { return runs(status) && !is_sidecar(status); });
+}
+
 }  // namespace
 
 Pod ParsePod(JsonView pod) {
@@ -53,6 +66,7 @@ Pod ParsePod(JsonView pod) {
       .terminating = static_cast<bool>(metadata["deletionTimestamp"]),
       .created = metadata["creationTimestamp"].Timestamp().value_or(Time()),
       .running_since = RunningSince(status),
+      .at_work = IsAtWork(pod),
       .start_failure = FindStartFailure(pod),
       .interruption = FindInterruption(pod),
       .failure = DescribeFailure(pod),

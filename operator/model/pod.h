@@ -22,6 +22,7 @@ struct Pod {
   bool terminating = false;
   Time created;
   std::optional<Time> running_since;  // the latest start of one of its containers
+  bool at_work = false;  // a container other than a sidecar is running, even if the pod is Pending
   std::vector<std::string> true_conditions;
   std::string unschedulable;  // the scheduler's message, while it finds no node
   std::vector<std::string> gates;

@@ -24,4 +24,12 @@ std::optional<Reason> ParseReason(std::string_view name) {
   return static_cast<Reason>(found - kNames.begin());
 }
 
+bool IsFault(Reason reason) {
+  using enum Reason;
+  constexpr std::array kOrdinary = {kPaused,     kNodesFull,     kNodeProvisioning,
+                                    kMaxPending, kMaxExecutions, kBelowActivation,
+                                    kReplaced};
+  return std::ranges::count(kOrdinary, reason) == 0;
+}
+
 }  // namespace weir::model

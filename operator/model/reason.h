@@ -36,6 +36,9 @@ enum class Reason {
 std::string_view Name(Reason reason);
 std::optional<Reason> ParseReason(std::string_view name);
 
+// False for ordinary waiting, and for what the user asked for.
+bool IsFault(Reason reason);
+
 // A reason with its particulars.
 struct Cause {
   Reason reason{};

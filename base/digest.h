@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+// The first `digits` hex digits of the text's SHA-256. Job names and revisions stored in clusters
+// depend on it, so it can never change.
+std::string ShortDigest(std::string_view text, size_t digits);
+
+}  // namespace weir

@@ -1,0 +1,124 @@
+#include "operator/api/environment.h"
+
+#include <algorithm>
+
+namespace weir::api {
+namespace {
+
+using Variables = std::map<std::string, Result<std::string>, std::less<>>;
+
+// References can double a value at each step. Linux refuses a longer variable too.
+constexpr size_t kMaxValueBytes = size_t{128} << 10;
+
+// $(NAME) becomes the value of an earlier variable, if there is one, and $$ becomes $.
+Result<std::string> Expand(std::string_view text, const Variables& known) {
+  std::string value;
+  while (!text.empty()) {
+    const size_t close = text.starts_with("$(") ? text.find(')') : std::string_view::npos;
+    if (close == std::string_view::npos) {
+      value += text.front();
+      text.remove_prefix(text.starts_with("$$") ? 2 : 1);
+      continue;
+    }
+    if (auto found = known.find(text.substr(2, close - 2)); found == known.end()) {
+      value += text.substr(0, close + 1);
+    } else {
+      WEIR_TRY(const std::string referred, Result<std::string>(found->second));
+      value += referred;
+    }
+    if (value.size() > kMaxValueBytes) return Fail("it expands to more than 128 KiB");
+    text.remove_prefix(close + 1);
+  }
+  return value;
+}
+
+// The source that `reference` names under one of the two keys, and the part that names it.
+std::optional<std::pair<DataSource, JsonView>> FindSource(JsonView reference,
+                                                          std::string_view secret_key,
+                                                          std::string_view config_map_key) {
+  const bool secret = static_cast<bool>(reference[secret_key]);
+  const JsonView named = reference[secret ? secret_key : config_map_key];
+  if (!named) return std::nullopt;
+  const auto kind = secret ? DataSource::Kind::kSecret : DataSource::Kind::kConfigMap;
+  return std::pair(DataSource{kind, named["name"].String()}, named);
+}
+
+}  // namespace
+
+std::string DataSource::ToString() const {
+  return fmt::format("{} {}", kind == Kind::kSecret ? "Secret" : "ConfigMap", name);
+}
+
+Result<std::string> ReadKey(const SourceData& data, const DataSource& source,
+                            std::string_view key) {
+  const std::optional<StringMap>& contents = data.at(source);
+  if (!contents) return Fail("{} does not exist; create it or correct the name", source.ToString());
+  if (auto found = contents->find(key); found != contents->end()) return found->second;
+  std::vector<std::string> keys;
+  for (const auto& entry : *contents) keys.push_back(entry.first);
+  return Fail("{} has no key \"{}\" (it has {})", source.ToString(), key,
+              keys.empty() ? "none" : Truncate(Join(keys, ", "), 200));
+}
+
+std::vector<DataSource> ContainerEnvironment::Sources() const {
+  std::vector<DataSource> sources;
+  sources.reserve(imports.size());
+  for (const Import& from : imports) sources.push_back(from.source);
+  for (const Variable& variable : variables) {
+    if (variable.source) sources.push_back(*variable.source);
+  }
+  return sources;
+}
+
+bool ContainerEnvironment::MayDefine(std::string_view name) const {
+  return !imports.empty() ||
+         std::ranges::any_of(variables, [&](const Variable& v) { return v.name == name; });
+}
+
+Result<std::string> ContainerEnvironment::Resolve(std::string_view name,
+                                                  const SourceData& data) const {
+  Variables known;
+  for (const Import& from : imports) {
+    if (const std::optional<StringMap>& contents = data.at(from.source)) {
+      for (const auto& [key, value] : *contents) known.insert_or_assign(from.prefix + key, value);
+    } else if (!from.optional && name.starts_with(from.prefix)) {
+      known.emplace(name, ReadKey(data, from.source, name));
+    }
+  }
+  for (const Variable& variable : variables) {
+    auto value = variable.source ? ReadKey(data, *variable.source, variable.key)
+                                 : Expand(variable.value, known);
+    if (value || !variable.optional) known.insert_or_assign(variable.name, std::move(value));
+  }
+  auto found = known.find(name);
+  if (found == known.end()) return "";
+  return found->second.map_error([&](const Error& error) {
+    return error.In(fmt::format("variable {} of container {}", name, container));
+  });
+}
+
+ContainerEnvironment ParseContainerEnvironment(JsonView container) {
+  ContainerEnvironment environment{.container = container["name"].String()};
+  for (JsonView from : container["envFrom"].Items()) {
+    if (auto found = FindSource(from, "secretRef", "configMapRef")) {
+      environment.imports.push_back({.source = found->first,
+                                     .prefix = from["prefix"].String(),
+                                     .optional = found->second["optional"].Bool().value_or(false)});
+    }
+  }
+  for (JsonView entry : container["env"].Items()) {
+    if (auto found = FindSource(entry["valueFrom"], "secretKeyRef", "configMapKeyRef")) {
+      environment.variables.push_back(
+          {.name = entry["name"].String(),
+           .source = found->first,
+           .key = found->second["key"].String(),
+           .optional = found->second["optional"].Bool().value_or(false)});
+    } else if (!entry["valueFrom"]) {  // fieldRef and the like have no value before there is a pod
+      environment.variables.push_back(
+          {.name = entry["name"].String(), .value = entry["value"].String()});
+    }
+  }
+  return environment;
+}
+
+}  // namespace weir::api

@@ -1,0 +1,238 @@
+#include "operator/api/scaled_job.h"
+
+#include <algorithm>
+#include <charconv>
+#include <climits>
+#include <cmath>
+
+#include "base/digest.h"
+#include "operator/api/names.h"
+#include "scalers/hub.h"
+
+namespace weir::api {
+namespace {
+
+template <class T>
+T Choose(JsonView value, std::initializer_list<std::pair<std::string_view, T>> choices,
+         T fallback) {
+  const std::string text = value.String();
+  for (const auto& [name, choice] : choices) {
+    if (name == text) return choice;
+  }
+  return fallback;
+}
+
+int IntegerOr(JsonView value, int fallback) {
+  return static_cast<int>(
+      std::clamp<int64_t>(value.Integer().value_or(fallback), INT_MIN, INT_MAX));
+}
+
+bool IsKedas(std::string_view key) { return key.substr(0, key.find('/')).ends_with("keda.sh"); }
+
+void ParseMetadata(JsonView metadata, ScaledJob& job) {
+  job.ns = metadata["namespace"].String();
+  job.name = metadata["name"].String();
+  job.uid = metadata["uid"].String();
+  job.generation = metadata["generation"].Integer().value_or(0);
+
+  const JsonView annotations = metadata["annotations"];
+  if (const JsonView paused = annotations[kKedaPausedAnnotation];
+      paused && ParseBool(Trim(paused.String())).value_or(true)) {
+    job.paused_by = ScaledJob::PausedBy::kAnnotation;
+  }
+
+  // KEDA would take a Job with its label for its own, and delete it.
+  job.job_labels = metadata["labels"].Map();
+  std::erase_if(job.job_labels, [](const auto& label) { return IsKedas(label.first); });
+  for (const std::string& key : Split(annotations[kKedaExcludedLabelsAnnotation].String(), ',')) {
+    job.job_labels.erase(key);
+  }
+  job.job_annotations = annotations.Map();
+  std::erase_if(job.job_annotations, [](const auto& entry) { return IsKedas(entry.first); });
+  job.job_annotations.erase("kubectl.kubernetes.io/last-applied-configuration");
+}
+
+std::string Revision(JsonView spec) {
+  std::string text;
+  for (const auto& [key, value] : spec.Members()) {
+    if (key != "paused") text += fmt::format("{}={};", key, value.Dump());
+  }
+  return ShortDigest(text, 16);
+}
+
+void ParseTemplate(JsonView spec, ScaledJob& job) {
+  const JsonView target = spec["jobTargetRef"];
+  const JsonView pod = target["template"]["spec"];
+  job.job.json = target.Dump();
+  job.job.pods = std::max(
+      1, std::min(IntegerOr(target["parallelism"], 1), IntegerOr(target["completions"], INT_MAX)));
+  job.job.service_account = pod["serviceAccountName"].String();
+  if (job.job.service_account.empty()) job.job.service_account = "default";
+  for (JsonView container : pod["containers"].Items()) {
+    job.job.containers.push_back(ParseContainerEnvironment(container));
+  }
+  job.env_source_container = spec["envSourceContainerName"].String();
+  // A template with no container at all gets the API server's own, better, message.
+  if (!job.job.containers.empty() && job.job.FindContainer(job.env_source_container) == nullptr) {
+    job.errors.push_back(
+        fmt::format("spec.envSourceContainerName: the pod template has no container \"{}\"",
+                    job.env_source_container));
+  }
+}
+
+Trigger ParseTrigger(JsonView entry, std::string_view path, ScaledJob& job) {
+  Trigger trigger{.type = entry["type"].String(),
+                  .name = entry["name"].String(),
+                  .metadata = entry["metadata"].Map()};
+  if (const JsonView reference = entry["authenticationRef"]) {
+    trigger.authentication = {
+        .name = reference["name"].String(),
+        .cluster_scoped = reference["kind"].String() == "ClusterTriggerAuthentication"};
+  }
+  for (const auto& [key, value] : entry["metadata"].Members()) {
+    if (value && !value.Scalar()) {
+      job.errors.push_back(fmt::format(
+          "{}.metadata.{}: must be text, a number or a boolean; write a list as \"a,b\", and put "
+          "JSON in quotes",
+          path, key));
+    }
+  }
+  for (const scalers::Finding& finding :
+       scalers::CheckTrigger(trigger.type, trigger.metadata, trigger.authentication.has_value())) {
+    (finding.severity == scalers::Finding::Severity::kError ? job.errors : job.warnings)
+        .push_back(fmt::format("{}.{}: {}", path, finding.field, finding.message));
+  }
+  const ContainerEnvironment* container = job.job.FindContainer(job.env_source_container);
+  for (const std::string& variable : trigger.VariableNames()) {
+    if (container != nullptr && !container->MayDefine(variable)) {
+      job.warnings.push_back(fmt::format("{}.metadata: container {} gives no value to variable {}",
+                                         path, container->container, variable));
+    }
+  }
+  return trigger;
+}
+
+// Unnamed triggers go by their type, with their index where that would be ambiguous.
+std::vector<std::string> TriggerNames(const std::vector<Trigger>& triggers) {
+  auto plain = [](const Trigger& t) { return t.name.empty() ? t.type : t.name; };
+  std::vector<std::string> names;
+  for (const Trigger& trigger : triggers) {
+    const bool ambiguous =
+        trigger.name.empty() && std::ranges::count(triggers, trigger.type, plain) > 1;
+    names.push_back(ambiguous ? fmt::format("{}-{}", trigger.type, names.size()) : plain(trigger));
+  }
+  return names;
+}
+
+void ReadDuration(JsonView value, std::string_view path, Duration& duration, ScaledJob& job) {
+  if (!value) return;
+  if (auto parsed = ParseDuration(value.String())) {
+    duration = *parsed;
+  } else {
+    job.errors.push_back(parsed.error().In(path).message);
+  }
+}
+
+void ParseStrategy(JsonView strategy, ScaledJob& job) {
+  ScalingPolicy& policy = job.scaling;
+  policy.strategy = Choose(strategy["strategy"],
+                           {{"default", Strategy::kDefault},
+                            {"accurate", Strategy::kAccurate},
+                            {"eager", Strategy::kEager},
+                            {"custom", Strategy::kCustom}},
+                           Strategy::kAuto);
+  policy.acknowledge =
+      Choose(strategy["acknowledge"],
+             {{"OnReceipt", Acknowledge::kOnReceipt}, {"OnCompletion", Acknowledge::kOnCompletion}},
+             Acknowledge::kAuto);
+  policy.combine = Choose(strategy["multipleScalersCalculation"],
+                          {{"min", Combine::kMin}, {"avg", Combine::kAvg}, {"sum", Combine::kSum}},
+                          Combine::kMax);
+  ReadDuration(strategy["claimTimeout"], "spec.scalingStrategy.claimTimeout", policy.claim_timeout,
+               job);
+  policy.custom_deduction = IntegerOr(strategy["customScalingQueueLengthDeduction"], 0);
+  const std::string text = strategy["customScalingRunningJobPercentage"].String();
+  if (double fraction = 0;
+      std::from_chars(text.data(), text.data() + text.size(), fraction).ec == std::errc()) {
+    policy.custom_fraction = fraction;
+  }
+  job.pending_pod_conditions = strategy["pendingPodConditions"].Strings();
+
+  if (policy.strategy == Strategy::kCustom && !policy.custom_fraction) {
+    job.warnings.emplace_back(
+        "spec.scalingStrategy: without customScalingRunningJobPercentage, custom acts as default");
+  }
+  if (policy.strategy != Strategy::kAuto && policy.acknowledge != Acknowledge::kAuto) {
+    job.warnings.emplace_back("spec.scalingStrategy.acknowledge: only strategy auto uses it");
+  }
+}
+
+void ParseLimits(JsonView spec, ScaledJob& job) {
+  ScalingPolicy& policy = job.scaling;
+  policy.minimum = IntegerOr(spec["minReplicaCount"], policy.minimum);
+  policy.maximum = IntegerOr(spec["maxReplicaCount"], policy.maximum);
+  if (spec["maxPending"]) policy.max_pending = IntegerOr(spec["maxPending"], 1);
+  if (auto seconds = spec["pollingInterval"].Number()) {
+    policy.polling_interval = Duration(std::llround(*seconds * 1000));
+  }
+  policy.backoff_after = IntegerOr(spec["failureBackoff"]["after"], policy.backoff_after);
+  ReadDuration(spec["failureBackoff"]["maxDelay"], "spec.failureBackoff.maxDelay",
+               policy.backoff_max_delay, job);
+  if (policy.minimum > policy.maximum) {
+    job.warnings.push_back(
+        fmt::format("spec.minReplicaCount: {} is above the maximum, so {} applies", policy.minimum,
+                    policy.maximum));
+  }
+}
+
+Retention ParseRetention(JsonView spec) {
+  const JsonView strategy =
+      spec["rolloutStrategy"] ? spec["rolloutStrategy"] : spec["rollout"]["strategy"];
+  const Retention defaults;
+  return {.succeeded = IntegerOr(spec["successfulJobsHistoryLimit"], defaults.succeeded),
+          .failed = IntegerOr(spec["failedJobsHistoryLimit"], defaults.failed),
+          .replace_running = Choose(strategy, {{"immediate", true}, {"default", true}}, false),
+          .foreground = spec["rollout"]["propagationPolicy"].String() == "foreground"};
+}
+
+}  // namespace
+
+std::string AuthenticationRef::ToString() const {
+  return fmt::format("{}TriggerAuthentication {}", cluster_scoped ? "Cluster" : "", name);
+}
+
+std::vector<std::string> Trigger::VariableNames() const {
+  std::vector<std::string> names;
+  for (const auto& [key, value] : metadata) {
+    if (key.ends_with("FromEnv") && !Trim(value).empty()) names.emplace_back(Trim(value));
+  }
+  return names;
+}
+
+const ContainerEnvironment* JobTemplate::FindContainer(std::string_view name) const {
+  auto found = name.empty() ? containers.begin()
+                            : std::ranges::find(containers, name, &ContainerEnvironment::container);
+  return found == containers.end() ? nullptr : &*found;
+}
+
+ScaledJob ParseScaledJob(JsonView object) {
+  const JsonView spec = object["spec"];
+  ScaledJob job;
+  ParseMetadata(object["metadata"], job);
+  if (spec["paused"].Bool().value_or(false)) job.paused_by = ScaledJob::PausedBy::kField;
+  job.revision = Revision(spec);
+  ParseTemplate(spec, job);
+  for (JsonView entry : spec["triggers"].Items()) {
+    const std::string path = fmt::format("spec.triggers[{}]", job.triggers.size());
+    job.triggers.push_back(ParseTrigger(entry, path, job));
+  }
+  job.scaling.trigger_names = TriggerNames(job.triggers);
+  ParseLimits(spec, job);
+  ParseStrategy(spec["scalingStrategy"], job);
+  job.retention = ParseRetention(spec);
+  job.wait_for_nodes = spec["placement"]["whenNoNodeFits"].String() == "Wait";
+  job.protect = spec["placement"]["protect"].Bool().value_or(job.protect);
+  return job;
+}
+
+}  // namespace weir::api

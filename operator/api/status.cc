@@ -1,0 +1,167 @@
+#include "operator/api/status.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+namespace weir::api {
+namespace {
+
+int64_t Count(JsonView value) { return value.Integer().value_or(0); }
+Time TimeOf(JsonView value) { return value.Timestamp().value_or(Time()); }
+std::string TextOf(Time time) { return time == Time() ? "" : FormatTime(time); }
+
+// Leaves out empty text and empty lists; zero and false are worth showing.
+Json Compact(Json object) {
+  for (auto it = object.begin(); it != object.end();) {
+    it = it->empty() || *it == "" ? object.erase(it) : std::next(it);
+  }
+  return object;
+}
+
+Memory ParseMemory(JsonView memory) {
+  const JsonView failures = memory["failures"];
+  return {.sequence = Count(memory["sequence"]),
+          .checked_generation = Count(memory["checkedGeneration"]),
+          .accounted_until = TimeOf(memory["accountedUntil"]),
+          .acknowledges_on_receipt = memory["acknowledgesOnReceipt"].Bool().value_or(false),
+          .failures = {.count = static_cast<int>(Count(failures["count"])),
+                       .last_time = TimeOf(failures["lastTime"]),
+                       .last_execution = failures["lastExecution"].String(),
+                       .last_message = failures["lastMessage"].String(),
+                       .trials_after = Count(failures["trialsAfter"])}};
+}
+
+Json ToJson(const Memory& memory) {
+  Json json = Compact({{"sequence", memory.sequence},
+                       {"checkedGeneration", memory.checked_generation},
+                       {"accountedUntil", TextOf(memory.accounted_until)}});
+  if (memory.acknowledges_on_receipt) json["acknowledgesOnReceipt"] = true;
+  if (const Failures& failures = memory.failures; failures.count > 0) {
+    json["failures"] = Compact({{"count", failures.count},
+                                {"lastTime", TextOf(failures.last_time)},
+                                {"lastExecution", failures.last_execution},
+                                {"lastMessage", failures.last_message},
+                                {"trialsAfter", failures.trials_after}});
+  }
+  return json;
+}
+
+Json ToJson(const Decision& decision) {
+  Json nodes = Json::array();
+  for (const NodeVerdict& group : decision.nodes) {
+    nodes.push_back(Compact({{"count", group.count},
+                             {"examples", group.examples},
+                             {"verdict", group.verdict},
+                             {"message", group.message}}));
+  }
+  return Compact(
+      {{"arithmetic", decision.arithmetic}, {"warnings", decision.warnings}, {"nodes", nodes}});
+}
+
+}  // namespace
+
+const Condition& Status::condition(std::string_view type) const {
+  static const Condition kAbsent;
+  auto found = std::ranges::find(conditions, type, &Condition::type);
+  return found == conditions.end() ? kAbsent : *found;
+}
+
+std::string Status::MainReason() const {
+  const Condition& suspended = condition("Suspended");
+  return suspended.status == "True" ? suspended.reason : "";
+}
+
+Status ParseStatus(JsonView json) {
+  const JsonView counts = json["executions"];
+  Status status{.observed_generation = Count(json["observedGeneration"]),
+                .executions = {.wanted = Count(counts["wanted"]),
+                               .running = Count(counts["running"]),
+                               .pending = Count(counts["pending"]),
+                               .stopped = Count(counts["stopped"]),
+                               .max = Count(counts["max"])},
+                .decision = {.arithmetic = json["decision"]["arithmetic"].Strings(),
+                             .warnings = json["decision"]["warnings"].Strings()},
+                .operator_lease = json["operatorLease"].String(),
+                .memory = ParseMemory(json["memory"])};
+  for (JsonView condition : json["conditions"].Items()) {
+    status.conditions.push_back({.type = condition["type"].String(),
+                                 .status = condition["status"].String(),
+                                 .reason = condition["reason"].String(),
+                                 .message = condition["message"].String(),
+                                 .since = TimeOf(condition["lastTransitionTime"])});
+  }
+  for (JsonView trigger : json["triggers"].Items()) {
+    status.triggers.push_back({.type = trigger["type"].String(),
+                               .name = trigger["name"].String(),
+                               .value = trigger["value"].String(),
+                               .target = trigger["target"].String(),
+                               .counts = trigger["counts"].String(),
+                               .waiting = trigger["waiting"].String(),
+                               .in_flight = trigger["inFlight"].String(),
+                               .active = trigger["active"].Bool().value_or(false),
+                               .error = trigger["error"].String()});
+  }
+  for (JsonView group : json["decision"]["nodes"].Items()) {
+    status.decision.nodes.push_back({.count = Count(group["count"]),
+                                     .examples = group["examples"].Strings(),
+                                     .verdict = group["verdict"].String(),
+                                     .message = group["message"].String()});
+  }
+  for (JsonView suspension : json["suspensions"].Items()) {
+    status.suspensions.push_back({.reason = suspension["reason"].String(),
+                                  .message = suspension["message"].String(),
+                                  .fix = suspension["fix"].String(),
+                                  .since = TimeOf(suspension["since"]),
+                                  .until = suspension["until"].Timestamp(),
+                                  .execution = suspension["execution"].String()});
+  }
+  return status;
+}
+
+Json ToJson(const Status& status) {
+  const ExecutionCounts& counts = status.executions;
+  Json json = {{"observedGeneration", status.observed_generation},
+               {"executions",
+                {{"wanted", counts.wanted},
+                 {"running", counts.running},
+                 {"pending", counts.pending},
+                 {"stopped", counts.stopped},
+                 {"max", counts.max}}},
+               {"decision", ToJson(status.decision)},
+               {"operatorLease", status.operator_lease},
+               {"memory", ToJson(status.memory)}};
+  for (const Condition& condition : status.conditions) {
+    json["conditions"].push_back(Compact({{"type", condition.type},
+                                          {"status", condition.status},
+                                          {"reason", condition.reason},
+                                          {"message", condition.message},
+                                          {"lastTransitionTime", TextOf(condition.since)},
+                                          {"observedGeneration", status.observed_generation}}));
+  }
+  std::vector<std::string> queue;
+  for (const TriggerStatus& trigger : status.triggers) {
+    queue.push_back(trigger.value.empty() ? "?" : trigger.value);
+    json["triggers"].push_back(Compact({{"type", trigger.type},
+                                        {"name", trigger.name},
+                                        {"value", trigger.value},
+                                        {"target", trigger.target},
+                                        {"counts", trigger.counts},
+                                        {"waiting", trigger.waiting},
+                                        {"inFlight", trigger.in_flight},
+                                        {"active", trigger.active},
+                                        {"error", trigger.error}}));
+  }
+  json["queue"] = Join(queue, ",");
+  for (const Suspension& suspension : status.suspensions) {
+    json["suspensions"].push_back(Compact({{"reason", suspension.reason},
+                                           {"message", suspension.message},
+                                           {"fix", suspension.fix},
+                                           {"since", TextOf(suspension.since)},
+                                           {"until", TextOf(suspension.until.value_or(Time()))},
+                                           {"execution", suspension.execution}}));
+  }
+  return Compact(std::move(json));
+}
+
+}  // namespace weir::api

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/json.h"
+
+namespace weir::model {
+
+struct Job {
+  enum class Outcome { kUnfinished, kSucceeded, kFailed };
+
+  std::string name;
+  std::string uid;
+  std::string resource_version;
+  std::string owner_uid;  // of its controller
+  Time created;
+  bool terminating = false;
+
+  bool started = false;  // the Job controller has taken it up, whether or not a pod has run
+  bool has_run = false;  // its status counts a pod that is ready or has succeeded
+  bool retries_in_place = false;  // restartPolicy: OnFailure
+  std::optional<Duration> deadline;
+
+  bool suspended = false;
+  std::string suspended_by;  // the field manager that last set spec.suspend
+  bool queued_by_kueue = false;
+
+  Outcome outcome = Outcome::kUnfinished;
+  Time finished;
+  std::string failure_reason;
+  std::string failure_message;
+
+  bool operator==(const Job&) const = default;
+};
+
+Job ParseJob(JsonView object);
+
+}  // namespace weir::model
