@@ -1,0 +1,104 @@
+#include "operator/decision/plan.h"
+
+#include <algorithm>
+
+#include "operator/scaling/admit.h"
+
+namespace weir::decision {
+namespace {
+
+void Reconsider(Plan& plan, std::optional<Time> at) {
+  if (at) plan.reconsider_at = std::min(*at, plan.reconsider_at.value_or(*at));
+}
+
+void ApplyLimits(const Situation& situation, Plan& plan) {
+  const api::Failures& failures = situation.failures;
+  const auto& open = situation.ledger.open();
+  const auto trials = std::count_if(open.upper_bound(failures.trials_after), open.end(),
+                                    [](auto& e) { return e.second.holds_slot(); });
+  scaling::Admission admission = scaling::Admit(
+      situation.spec.scaling, {.wanted = situation.wanted,
+                               .running = static_cast<int>(plan.counts.running),
+                               .pending = static_cast<int>(plan.counts.pending),
+                               .trials = static_cast<int>(trials),
+                               .failures = {.count = failures.count,
+                                            .last_at = failures.last_time,
+                                            .last_execution = failures.last_execution,
+                                            .last_message = failures.last_message},
+                               .now = situation.now});
+  plan.create = admission.allowed;
+  plan.blockers = std::move(admission.blockers);
+  Reconsider(plan, admission.retry_at);
+}
+
+void ApplyRejection(const Situation& situation, Plan& plan) {
+  const std::optional<Rejection>& rejection = situation.rejection;
+  if (!rejection) return;
+  if (rejection->cause) plan.blockers.push_back(*rejection->cause);
+  if (situation.now < rejection->until) {
+    plan.create = 0;
+    Reconsider(plan, rejection->until);
+  }
+}
+
+void ApplyNodes(const Situation& situation, const PendingSurvey& survey, Plan& plan) {
+  const NodeView& nodes = situation.nodes;
+  const bool forbidden = nodes.state == NodeView::State::kForbidden;
+  if (situation.spec.wait_for_nodes && forbidden) {
+    plan.warnings.emplace_back(
+        "spec.placement.whenNoNodeFits: Wait acts as Create, because the operator may not list "
+        "nodes and pods across the cluster");
+  }
+  const bool wait = situation.spec.wait_for_nodes && !forbidden;
+  const bool rationing = wait && plan.create > 0;
+  if (wait) {
+    plan.claiming_room = survey.unjudged_until.has_value();
+    Reconsider(plan, survey.unjudged_until);
+  }
+  // Under Create nothing is said until the scheduler has refused a pod, so the path of an
+  // ordinary start never looks at a node.
+  plan.concerns_nodes = rationing || !survey.testimony.scheduler.empty();
+  if (!plan.concerns_nodes) return;
+  if (nodes.pod == nullptr || nodes.state == NodeView::State::kLoading) {
+    plan.incomplete = true;
+    if (rationing) plan.create = 0;
+    return;
+  }
+  const int pods = situation.spec.job.pods;
+  const auto wanted = std::min<int64_t>(rationing ? int64_t{plan.create} * pods : 0, 1'000'000);
+  placement::Diagnosis diagnosis = placement::Diagnose({.pod = *nodes.pod,
+                                                        .unbound = survey.unbound,
+                                                        .wanted = static_cast<int>(wanted),
+                                                        .testimony = survey.testimony},
+                                                       nodes.cluster);
+  if (rationing) plan.create = std::min(plan.create, diagnosis.room / pods);
+  if (diagnosis.blocker) {
+    plan.blockers.push_back(std::move(*diagnosis.blocker));
+    plan.node_verdicts = std::move(diagnosis.groups);
+  }
+}
+
+}  // namespace
+
+api::ExecutionCounts Count(const api::ScaledJob& spec, const executions::Ledger& ledger,
+                           int wanted) {
+  api::ExecutionCounts counts = ledger.Count();
+  counts.wanted = counts.running + counts.pending + wanted;
+  counts.max = spec.scaling.maximum;
+  return counts;
+}
+
+Plan Decide(const Situation& situation) {
+  Plan plan{.counts = Count(situation.spec, situation.ledger, situation.wanted)};
+  PendingSurvey survey =
+      SurveyPending(situation.ledger, situation.spec.job.pods, situation.find_event, situation.now);
+  plan.warnings = std::move(survey.notes);
+
+  ApplyLimits(situation, plan);
+  ApplyRejection(situation, plan);
+  ApplyNodes(situation, survey, plan);
+  plan.blockers.insert(plan.blockers.end(), survey.causes.begin(), survey.causes.end());
+  return plan;
+}
+
+}  // namespace weir::decision

@@ -1,0 +1,1 @@
+weir_library(executions PUBLIC weir_scaling PRIVATE re2)

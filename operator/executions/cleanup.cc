@@ -1,0 +1,52 @@
+#include "operator/executions/cleanup.h"
+
+#include <algorithm>
+
+namespace weir::executions {
+
+std::vector<Deletion> Outdated(const api::ScaledJob& spec, const Ledger& ledger) {
+  std::vector<Deletion> deletions;
+  for (const auto& [sequence, execution] : ledger.open()) {
+    if (!execution.job || execution.job->terminating || !execution.holds_slot()) continue;
+    if (execution.revision == spec.revision) continue;
+    const bool never_started = execution.NeverStarted();
+    if (!never_started && !spec.retention.replace_running) continue;
+    deletions.push_back(
+        {.sequence = sequence,
+         .name = execution.name,
+         .uid = execution.job->uid,
+         .resource_version = spec.retention.replace_running ? "" : execution.job->resource_version,
+         .foreground = spec.retention.foreground,
+         .replaced = model::Cause{
+             model::Reason::kReplaced,
+             fmt::format("The ScaledJob was edited (generation {}), and {}", spec.generation,
+                         never_started ? "this Job had not started, so no work was lost."
+                                       : "rollout.strategy asks for running Jobs to be deleted. "
+                                         "With gradual they finish.")}});
+  }
+  return deletions;
+}
+
+std::vector<Deletion> BeyondHistory(const api::Retention& retention, const Ledger& ledger,
+                                    const api::Memory& saved) {
+  using enum model::Job::Outcome;
+  std::vector<Deletion> deletions;
+  for (auto [outcome, limit] :
+       {std::pair(kSucceeded, retention.succeeded), std::pair(kFailed, retention.failed)}) {
+    if (std::cmp_less_equal(ledger.history().size(), limit)) continue;
+    std::vector<std::pair<Time, int64_t>> kept;
+    for (const auto& [sequence, job] : ledger.history()) {
+      if (job.outcome == outcome && !job.terminating) kept.emplace_back(job.finished, sequence);
+    }
+    std::ranges::sort(kept);
+    kept.resize(kept.size() - std::min<size_t>(kept.size(), limit));
+    for (const auto& [finished, sequence] : kept) {
+      if (sequence > saved.sequence || finished > saved.accounted_until) continue;
+      const model::Job& job = ledger.history().at(sequence);
+      deletions.push_back({.sequence = sequence, .name = job.name, .uid = job.uid});
+    }
+  }
+  return deletions;
+}
+
+}  // namespace weir::executions

@@ -1,0 +1,260 @@
+#include "operator/executions/ledger.h"
+
+#include <algorithm>
+
+namespace weir::executions {
+namespace {
+
+using model::Pod;
+using scaling::Phase;
+
+// How long news waits for another watch to bring its particulars.
+constexpr Duration kPatience = 2s;
+
+bool HasEnded(const Pod& pod) {
+  return pod.phase == Pod::Phase::kSucceeded || pod.phase == Pod::Phase::kFailed;
+}
+
+// As in KEDA, a pod that has succeeded keeps its Job from counting as pending again.
+bool CountsAsRunning(const Pod& pod, const std::vector<std::string>& conditions) {
+  if (pod.phase == Pod::Phase::kSucceeded) return true;
+  if (conditions.empty()) return pod.phase == Pod::Phase::kRunning;
+  return pod.phase != Pod::Phase::kFailed &&
+         std::ranges::all_of(conditions, [&](const std::string& condition) {
+           return std::ranges::count(pod.true_conditions, condition) > 0;
+         });
+}
+
+void AskAgain(News& news, Time at) {
+  news.ask_again_at = std::min(at, news.ask_again_at.value_or(at));
+}
+
+}  // namespace
+
+Ledger::Ledger(Naming naming, const api::Memory& saved)
+    : naming_(std::move(naming)),
+      sequence_(saved.sequence),
+      accounted_before_restart_(saved.accounted_until),
+      accounted_until_(saved.accounted_until) {}
+
+Execution& Ledger::Entry(int64_t sequence, Time now) {
+  auto [entry, added] = open_.try_emplace(sequence);
+  if (added)
+    entry->second = {.sequence = sequence, .name = naming_.Name(sequence), .first_seen = now};
+  return entry->second;
+}
+
+void Ledger::SetJob(const model::Job& job, std::string_view revision, Time now) {
+  const auto sequence = naming_.Sequence(job.name);
+  if (!sequence) return;
+  Confirm(*sequence);
+  const bool known = open_.contains(*sequence) && open_.at(*sequence).exists();
+  const bool old_news = !known && job.outcome != model::Job::Outcome::kUnfinished &&
+                        job.finished <= accounted_before_restart_;
+  if (old_news || history_.contains(*sequence)) {
+    open_.erase(*sequence);
+    history_.insert_or_assign(*sequence, job);
+    return;
+  }
+  Execution& execution = Entry(*sequence, now);
+  execution.job = job;
+  execution.revision = revision;
+  execution.expected = false;
+  execution.deleted = false;
+  execution.has_run |= job.has_run;
+}
+
+void Ledger::RemoveJob(std::string_view name) {
+  const auto sequence = naming_.Sequence(name);
+  if (!sequence) return;
+  history_.erase(*sequence);
+  if (auto found = open_.find(*sequence); found != open_.end()) found->second.deleted = true;
+}
+
+void Ledger::SetPod(std::string_view job_name, const Pod& pod, Time now) {
+  const auto sequence = naming_.Sequence(job_name);
+  if (!sequence || history_.contains(*sequence)) return;
+  Execution& execution = Entry(*sequence, now);
+  NoteMishap(execution, pod, /*gone=*/false, now);
+  // A container that was restarted in place is a new worker, which has yet to take an item.
+  if (auto before = execution.pods.find(pod.uid);
+      before != execution.pods.end() && execution.running_since && before->second.running_since &&
+      pod.running_since > before->second.running_since) {
+    execution.running_since = now;
+  }
+  execution.pods.insert_or_assign(pod.uid, pod);
+  UpdateRunning(execution, now);
+}
+
+void Ledger::RemovePod(std::string_view job_name, const Pod& pod, Time now) {
+  auto found = open_.find(naming_.Sequence(job_name).value_or(0));
+  if (found == open_.end()) return;
+  NoteMishap(found->second, pod, /*gone=*/true, now);
+  found->second.pods.erase(pod.uid);
+  UpdateRunning(found->second, now);
+}
+
+void Ledger::SetPendingPodConditions(std::vector<std::string> conditions, Time now) {
+  pending_pod_conditions_ = std::move(conditions);
+  for (auto& [sequence, execution] : open_) UpdateRunning(execution, now);
+}
+
+void Ledger::NoteMishap(Execution& execution, const Pod& pod, bool gone, Time now) {
+  if (pod.phase == Pod::Phase::kSucceeded) return;
+  auto known = execution.pods.find(pod.uid);
+  const Pod* before = known == execution.pods.end() ? nullptr : &known->second;
+  const bool interrupted =
+      pod.interruption && (before == nullptr || !before->interruption ||
+                           before->interruption->reason != pod.interruption->reason);
+  const bool was_leaving = before != nullptr && before->terminating;
+  if (interrupted) {
+    execution.mishap = {.pod_uid = pod.uid, .interruption = pod.interruption};
+    if (execution.exists())
+      unreported_.push_back({{execution.name, *pod.interruption}, pod.uid, now});
+  } else if (pod.interruption || was_leaving) {
+    // The exit code of a pod that is being killed says nothing new.
+  } else if (!pod.failure.empty()) {
+    if (before == nullptr || before->failure != pod.failure) {
+      execution.mishap = {.pod_uid = pod.uid, .failure = pod.failure};
+    }
+  } else if ((pod.terminating || gone) && !HasEnded(pod)) {
+    execution.mishap = {.pod_uid = pod.uid, .deleted = true};
+  }
+}
+
+void Ledger::UpdateRunning(Execution& execution, Time now) {
+  const Pod* running = nullptr;
+  for (const auto& [uid, pod] : execution.pods) {
+    if (CountsAsRunning(pod, pending_pod_conditions_)) running = &pod;
+    execution.has_run |= pod.phase == Pod::Phase::kRunning || pod.phase == Pod::Phase::kSucceeded ||
+                         (pod.phase == Pod::Phase::kFailed && pod.running_since);
+  }
+  if (running == nullptr) {
+    execution.running_since.reset();
+  } else if (!execution.running_since) {
+    execution.running_since =
+        execution.seen_from_birth ? now : std::min(now, running->running_since.value_or(now));
+    if (execution.seen_from_birth && !execution.mishap) {
+      start_latencies_.push_back(now - execution.first_seen);
+    }
+  }
+}
+
+int64_t Ledger::Expect(std::string_view revision, Time now) {
+  int64_t sequence = sequence_ + 1;
+  if (!in_doubt_.empty()) {
+    sequence = in_doubt_.extract(in_doubt_.begin()).value();
+  } else if (!open_.empty()) {
+    sequence = std::max(sequence, open_.rbegin()->first + 1);
+  }
+  Execution& execution = Entry(sequence, now);
+  execution.revision = revision;
+  execution.expected = true;
+  execution.seen_from_birth = true;
+  return sequence;
+}
+
+void Ledger::Confirm(int64_t sequence) {
+  sequence_ = std::max(sequence_, sequence);
+  in_doubt_.erase(sequence);
+}
+
+void Ledger::Abandon(int64_t sequence, bool in_doubt) {
+  auto found = open_.find(sequence);
+  if (found == open_.end() || !found->second.expected) return;
+  open_.erase(found);
+  if (in_doubt) in_doubt_.insert(sequence);
+}
+
+void Ledger::MarkReplaced(int64_t sequence, std::optional<model::Cause> cause) {
+  if (auto found = open_.find(sequence); found != open_.end()) {
+    found->second.replaced = std::move(cause);
+  }
+}
+
+void Ledger::ReportEnd(Execution& execution, Time now, News& news) {
+  const bool succeeded = execution.job->outcome == model::Job::Outcome::kSucceeded;
+  if (!execution.end_seen) {
+    execution.end_seen = now;
+    ended_since_snapshot_[execution.sequence] = {
+        .id = execution.sequence, .phase = Phase::kEnded, .failed = !succeeded};
+  }
+  // Whether a failure was the work's own fault shows only on the pod.
+  const bool pods_lag =
+      execution.job->outcome == model::Job::Outcome::kFailed && !execution.mishap &&
+      (execution.pods.empty() ||
+       !std::ranges::all_of(execution.pods, [](const auto& pod) { return HasEnded(pod.second); }));
+  if (pods_lag && now < *execution.end_seen + kPatience) {
+    AskAgain(news, *execution.end_seen + kPatience);
+    return;
+  }
+  Ending ending = JudgeEnding(execution);
+  if (ending.interruption) news.interruptions.push_back({execution.name, *ending.interruption});
+  news.ends.push_back({execution.sequence, execution.name, execution.revision, ending.outcome,
+                       std::move(ending.failure)});
+  execution.end_reported = true;
+  if (execution.finished()) accounted_until_ = std::max(accounted_until_, execution.job->finished);
+  if (!execution.deleted) history_.emplace(execution.sequence, *execution.job);
+}
+
+News Ledger::TakeNews(Time now, const FindEvent& find_event) {
+  News news{.start_latencies = std::exchange(start_latencies_, {})};
+  std::erase_if(unreported_, [&](PodInterruption& entry) {
+    model::Cause& cause = entry.interruption.cause;
+    if (cause.reason == model::Reason::kPreempted) {
+      const auto* event = find_event(entry.pod_uid, model::ClusterEvent::Kind::kPreempted);
+      if (event == nullptr && now < entry.seen + kPatience) {
+        AskAgain(news, entry.seen + kPatience);
+        return false;
+      }
+      if (event != nullptr) cause.message += " " + event->message;
+    }
+    news.interruptions.push_back(std::move(entry.interruption));
+    return true;
+  });
+  for (auto& [sequence, execution] : open_) {
+    if (!execution.job) continue;
+    const bool stopped = execution.phase() == Phase::kStopped;
+    if (execution.phase() == Phase::kEnded) ReportEnd(execution, now, news);
+    if (stopped && !execution.stop_reported) {
+      news.interruptions.push_back({execution.name, StoppedCause(*execution.job), true});
+    }
+    if (!stopped && execution.stop_reported) news.lifted.push_back(execution.name);
+    execution.stop_reported = stopped;
+  }
+  std::erase_if(open_, [](const auto& entry) {
+    const Execution& execution = entry.second;
+    return execution.end_reported || (!execution.exists() && execution.pods.empty());
+  });
+  return news;
+}
+
+std::vector<scaling::Execution> Ledger::TakeSnapshot() {
+  auto by_id = std::exchange(ended_since_snapshot_, {});
+  for (const auto& [sequence, execution] : open_) {
+    const Phase phase = execution.phase();
+    if (!execution.exists() || phase == Phase::kEnded) continue;
+    by_id[sequence] = {
+        .id = sequence,
+        .phase = phase,
+        .running_since = phase == Phase::kRunning ? execution.running_since : std::nullopt};
+  }
+  std::vector<scaling::Execution> snapshot;
+  snapshot.reserve(by_id.size());
+  for (const auto& [id, execution] : by_id) snapshot.push_back(execution);
+  return snapshot;
+}
+
+api::ExecutionCounts Ledger::Count() const {
+  api::ExecutionCounts counts;
+  for (const auto& [sequence, execution] : open_) {
+    if (!execution.exists()) continue;
+    const Phase phase = execution.phase();
+    counts.pending += phase == Phase::kPending ? 1 : 0;
+    counts.running += phase == Phase::kRunning ? 1 : 0;
+    counts.stopped += phase == Phase::kStopped ? 1 : 0;
+  }
+  return counts;
+}
+
+}  // namespace weir::executions

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "operator/api/status.h"
+#include "operator/executions/execution.h"
+#include "operator/executions/naming.h"
+#include "operator/model/cluster_event.h"
+
+namespace weir::executions {
+
+// The latest Event of a kind about the Job or pod with that UID, or null.
+using FindEvent =
+    std::function<const model::ClusterEvent*(const std::string& uid, model::ClusterEvent::Kind)>;
+
+struct Interruption {
+  std::string execution;
+  model::Cause cause;
+  bool lasting = false;  // until it is reported as lifted
+};
+
+// What has happened since it was last asked for. Each thing is reported once.
+struct News {
+  struct End {
+    int64_t sequence;
+    std::string execution;
+    std::string revision;
+    Outcome outcome;
+    std::string failure;
+  };
+
+  std::vector<End> ends;
+  std::vector<Interruption> interruptions;
+  std::vector<std::string> lifted;
+  std::vector<Duration> start_latencies;
+  std::optional<Time> ask_again_at;  // some news is waiting for its particulars
+};
+
+// One ScaledJob's executions: those that the watches have shown, and those that they have yet to.
+// Jobs and pods come from separate watches, in any order. It does no I/O and reads no clock.
+class Ledger {
+ public:
+  Ledger(Naming naming, const api::Memory& saved);
+
+  // From the watches. Objects whose names are not this owner's are ignored.
+  void SetJob(const model::Job& job, std::string_view revision, Time now);
+  void RemoveJob(std::string_view name);
+  void SetPod(std::string_view job_name, const model::Pod& pod, Time now);
+  void RemovePod(std::string_view job_name, const model::Pod& pod, Time now);
+  void SetPendingPodConditions(std::vector<std::string> conditions, Time now);
+
+  // Takes the next name. From now on the execution counts as pending.
+  int64_t Expect(std::string_view revision, Time now);
+  // The server has it, so its name is never used again.
+  void Confirm(int64_t sequence);
+  // It was not created, or, with `in_doubt`, may or may not be. Such a name is the next to be
+  // taken, so a request that lands late adds no Job.
+  void Abandon(int64_t sequence, bool in_doubt);
+  void MarkReplaced(int64_t sequence, std::optional<model::Cause> cause);
+
+  News TakeNews(Time now, const FindEvent& find_event);
+  // The executions that have not ended, and those that ended since the last call.
+  std::vector<scaling::Execution> TakeSnapshot();
+
+  // Executions that have not ended, or whose end is yet to be reported.
+  const std::map<int64_t, Execution>& open() const { return open_; }
+  // Jobs that have finished and been reported.
+  const std::map<int64_t, model::Job>& history() const { return history_; }
+  api::ExecutionCounts Count() const;
+
+  const Naming& naming() const { return naming_; }
+  int64_t sequence() const { return sequence_; }
+  Time accounted_until() const { return accounted_until_; }
+
+ private:
+  Execution& Entry(int64_t sequence, Time now);
+  void NoteMishap(Execution& execution, const model::Pod& pod, bool gone, Time now);
+  void UpdateRunning(Execution& execution, Time now);
+  void ReportEnd(Execution& execution, Time now, News& news);
+
+  struct PodInterruption {
+    Interruption interruption;
+    std::string pod_uid;
+    Time seen;
+  };
+
+  Naming naming_;
+  std::vector<std::string> pending_pod_conditions_;
+  std::map<int64_t, Execution> open_;
+  std::map<int64_t, model::Job> history_;
+  int64_t sequence_;
+  std::set<int64_t> in_doubt_;
+  Time accounted_before_restart_;
+  Time accounted_until_;
+  std::vector<PodInterruption> unreported_;
+  std::vector<Duration> start_latencies_;
+  std::map<int64_t, scaling::Execution> ended_since_snapshot_;
+};
+
+}  // namespace weir::executions

@@ -1,0 +1,23 @@
+#pragma once
+
+// The objects that Weir sends to the API server for an execution, as JSON.
+
+#include <string>
+#include <string_view>
+
+#include "operator/api/scaled_job.h"
+
+namespace weir::executions {
+
+// `trigger` names what asked for the Job, and is empty when only the minimum did.
+std::string JobManifest(const api::ScaledJob& owner, std::string_view name,
+                        std::string_view trigger);
+
+// For a dry run that judges the template. It lacks Weir's variables, so that an index in the
+// server's complaint is the user's own.
+std::string TemplateCheckManifest(const api::ScaledJob& owner, std::string_view name);
+
+// The pod that a Job would make, for a dry run through admission. The template must be valid.
+std::string PodManifest(const api::ScaledJob& owner, std::string_view name);
+
+}  // namespace weir::executions
