@@ -1,0 +1,122 @@
+// The command line. Each subcommand's work is in a file of its own; only its flags are here,
+// because CLI11 is slow to compile.
+
+#include <csignal>
+#include <cstdio>
+#include <map>
+
+#include <CLI/CLI.hpp>
+
+#include "base/log.h"
+#include "operator/cli/explain.h"
+#include "operator/controllers/operator.h"
+
+namespace weir::cli {
+namespace {
+
+void AddClusterFlags(CLI::App& command, kube::ConfigSource& source) {
+  command.add_option("--kubeconfig", source.kubeconfig,
+                     "Defaults to $KUBECONFIG, the pod's own account, or ~/.kube/config");
+  command.add_option("--context", source.context, "The kubeconfig context to use");
+}
+
+struct OperatorCommand {
+  explicit OperatorCommand(CLI::App& app)
+      : command(app.add_subcommand("operator", "Run the controller")) {
+    AddClusterFlags(*command, options.cluster);
+    command->add_option("-n,--namespace", options.watch_namespace, "Serve only this namespace");
+    command->add_flag("--dry-run", options.dry_run, "Log decisions and write nothing");
+    command->add_flag("--leader-elect", options.leader_elect,
+                      "Decide only while holding the Lease");
+    command->add_option("--lease-namespace", options.lease_namespace,
+                        "Defaults to --namespace, or else the operator's own");
+    command->add_option("--lease-name", options.lease_name,
+                        "Defaults to weir, or to weir-heartbeat without --leader-elect");
+    command
+        ->add_option("--metrics-bind-address", options.metrics_address, "For /metrics; 0 for none")
+        ->capture_default_str();
+    command
+        ->add_option("--health-probe-bind-address", options.probe_address,
+                     "For /healthz and /readyz; 0 for none")
+        ->capture_default_str();
+    command->add_option("--cluster-object-namespace", options.cluster_object_namespace,
+                        "Holds the Secrets of ClusterTriggerAuthentications; defaults to its own");
+    AddList("--cluster-auth-namespaces", options.cluster_auth_namespaces,
+            "Namespaces that may use ClusterTriggerAuthentications, or *");
+    AddList("--identity-namespaces", options.identity_namespaces,
+            "Namespaces that may use the operator's cloud identity, or *");
+    AddList("--trusted-token-hosts", options.trusted_token_hosts,
+            "Hosts besides the cloud's own that may be sent that identity's tokens");
+    command->add_option("--log-level", level, "The least severe lines to log")
+        ->check(CLI::IsMember(levels))
+        ->capture_default_str();
+    command->add_option("--log-format", format, "How to write each line")
+        ->check(CLI::IsMember({"json", "text"}))
+        ->capture_default_str();
+  }
+
+  void AddList(const std::string& flag, std::vector<std::string>& list, const std::string& help) {
+    command
+        ->add_option_function<std::string>(
+            flag, [&list](const std::string& text) { list = Split(text, ','); }, help)
+        ->type_name("A,B");
+  }
+
+  int Run() const {
+    log::Configure(levels.at(level), format == "json" ? log::Format::kJson : log::Format::kText);
+    std::signal(SIGPIPE, SIG_IGN);  // some client libraries write to closed sockets
+    const Result<> outcome = controllers::RunOperator(options);
+    if (!outcome) log::Error("stopping", {{"error", outcome.error().message}});
+    return outcome ? 0 : 1;
+  }
+
+  const std::map<std::string, log::Level> levels = {{"debug", log::Level::kDebug},
+                                                    {"info", log::Level::kInfo},
+                                                    {"warning", log::Level::kWarning},
+                                                    {"error", log::Level::kError}};
+  CLI::App* command;
+  controllers::Options options;
+  std::string level = "info";
+  std::string format = "json";
+};
+
+struct ExplainCommand {
+  explicit ExplainCommand(CLI::App& app)
+      : command(app.add_subcommand("explain", "Say why a ScaledJob is doing what it does")) {
+    command->add_option("name", options.name, "The ScaledJob")->required();
+    command->add_option("-n,--namespace", options.ns, "Defaults to the context's namespace");
+    command->add_option("-o,--output", options.output, "The format")
+        ->check(CLI::IsMember({"text", "json"}))
+        ->capture_default_str();
+    command->add_flag("-w,--watch", options.watch, "Explain again whenever something changes");
+    AddClusterFlags(*command, options.cluster);
+  }
+
+  CLI::App* command;
+  ExplainOptions options;
+};
+
+int Main(int argc, char** argv) {
+  CLI::App app("Weir starts Kubernetes Jobs when work arrives in a queue, and always says why.",
+               "weir");
+  app.set_version_flag("--version", "weir " WEIR_VERSION);
+  app.require_subcommand(1);
+  OperatorCommand run_operator(app);
+  ExplainCommand explain(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (run_operator.command->parsed()) return run_operator.Run();
+
+  log::Configure(log::Level::kError, log::Format::kText);
+  const Result<> outcome = Explain(explain.options);
+  if (!outcome) fmt::print(stderr, "weir: {}\n", outcome.error().message);
+  return outcome ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace weir::cli
+
+int main(int argc, char** argv) { return weir::cli::Main(argc, argv); }

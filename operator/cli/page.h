@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weir::cli {
+
+struct Style {
+  bool colour = false;
+  size_t width = 0;  // 0 leaves lines whole, for grep
+};
+
+enum class Tone { kPlain, kQuiet, kGood, kWaiting, kFault };
+
+// Lays out sections of labelled, wrapped rows. A section with nothing in it is left out. The text
+// comes from the cluster, so control characters never reach the terminal.
+class Page {
+ public:
+  explicit Page(Style style) : style_(style) {}
+
+  void Title(std::string_view subject, std::string_view state, Tone tone);
+  void Notice(std::string_view text, Tone tone);
+  void Heading(std::string_view text);
+  void Row(std::string_view label, std::string_view text, Tone tone = Tone::kPlain);
+  // Lines that must stay as they are, to be copied.
+  void Verbatim(std::string_view text);
+  std::string Finish();
+
+ private:
+  struct Line {
+    std::string label;
+    std::string text;
+    Tone tone = Tone::kPlain;
+    bool wrap = true;
+  };
+
+  void EndSection();
+  std::string Paint(std::string_view text, Tone tone, bool bold = false) const;
+  std::string Wrap(std::string_view text, size_t indent) const;
+
+  Style style_;
+  std::string out_;
+  std::string heading_;
+  std::vector<Line> lines_;
+};
+
+}  // namespace weir::cli

@@ -1,0 +1,118 @@
+#include "operator/controllers/cluster_watch.h"
+
+#include <algorithm>
+
+#include "operator/api/names.h"
+
+namespace weir::controllers {
+namespace {
+
+// Pods come and go all the time in a large cluster, and each follower looks at every node.
+constexpr Duration kGatherChangesFor = 200ms;
+
+auto PodsOtherThanExecutions(const std::string& watch_namespace) {
+  return [watch_namespace](JsonView pod) -> std::optional<model::BoundPod> {
+    const JsonView metadata = pod["metadata"];
+    const bool watched =
+        watch_namespace.empty() || metadata["namespace"].String() == watch_namespace;
+    if (watched && metadata["labels"][api::kScaledJobLabel]) return std::nullopt;
+    return model::ParseBoundPod(pod);
+  };
+}
+
+}  // namespace
+
+ClusterWatch::ClusterWatch(kube::Client& client, kube::WorkQueue& queue,
+                           const std::string& watch_namespace)
+    : queue_(queue),
+      find_event_([this](const std::string& uid, auto kind) -> const model::ClusterEvent* {
+        auto found = events_by_subject_.find({uid, kind});
+        if (found == events_by_subject_.end()) return nullptr;
+        return &std::ranges::max_element(found->second, {}, [](const auto& entry) {
+                  return entry.second.at;
+                })->second;
+      }),
+      notify_(client.loop()),
+      nodes_(
+          client, {kube::kNodes}, model::ParseNode,
+          [this](const kube::Key& key, const model::Node*, const model::Node* node) {
+            node != nullptr ? cluster_.SetNode(*node) : cluster_.RemoveNode(key.name);
+            Changed();
+          },
+          [this] { Changed(); }),
+      other_pods_(
+          client,
+          {.resource = kube::kPods,
+           .field_selector = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"},
+          PodsOtherThanExecutions(watch_namespace),
+          [this](const kube::Key&, auto* before, auto* after) { MovePod(before, after); },
+          [this] { Changed(); }) {
+  for (const std::string& selector : model::ClusterEventSelectors()) {
+    events_.emplace_back(
+        client,
+        kube::Scope{
+            .resource = kube::kCoreEvents, .ns = watch_namespace, .field_selector = selector},
+        model::ParseClusterEvent, std::bind_front(&ClusterWatch::OnEvent, this),
+        [this] { Changed(); });
+  }
+}
+
+void ClusterWatch::MovePod(const model::BoundPod* before, const model::BoundPod* after) {
+  if (before != nullptr && after != nullptr ? *before == *after : before == after) return;
+  if (before != nullptr) cluster_.RemovePod(*before);
+  if (after != nullptr) cluster_.AddPod(*after);
+  Changed();
+}
+
+void ClusterWatch::OnEvent(const kube::Key& key, const model::ClusterEvent* before,
+                           const model::ClusterEvent* after) {
+  if (before != nullptr) {
+    auto events = events_by_subject_.find({before->subject_uid, before->kind});
+    events->second.erase(key);
+    if (events->second.empty()) events_by_subject_.erase(events);
+  }
+  if (after != nullptr) events_by_subject_[{after->subject_uid, after->kind}][key] = *after;
+  Changed();
+}
+
+decision::NodeView ClusterWatch::Nodes(const model::PodSpec* pod) const {
+  using enum decision::NodeView::State;
+  auto forbidden = [](const auto& cache) { return cache.error() && cache.error()->code == 403; };
+  if (forbidden(nodes_) || forbidden(other_pods_)) return {kForbidden, nullptr, pod};
+  if (!nodes_.synced() || !other_pods_.synced()) return {kLoading, nullptr, pod};
+  return {kKnown, &cluster_, pod};
+}
+
+bool ClusterWatch::events_settled() const {
+  return std::ranges::all_of(events_, [](const auto& c) { return c.synced() || c.error(); });
+}
+
+void ClusterWatch::Follow(const kube::Key& key, bool follow) {
+  if (follow) {
+    followers_.insert(key);
+  } else {
+    followers_.erase(key);
+  }
+}
+
+void ClusterWatch::Changed() {
+  if (followers_.empty() || notify_.armed()) return;
+  notify_.Start(kGatherChangesFor, [this] {
+    for (const kube::Key& key : followers_) queue_.Add(key);
+  });
+}
+
+bool ClusterWatch::MayClaimRoom(const kube::Key& key) {
+  if (!claimant_ || (claimant_ == key && awaiting_turn_.empty())) return true;
+  if (std::ranges::count(awaiting_turn_, key) == 0) awaiting_turn_.push_back(key);
+  return false;
+}
+
+void ClusterWatch::SetClaiming(const kube::Key& key, bool claiming) {
+  if (claiming && !claimant_) claimant_ = key;
+  if (claiming || claimant_ != key) return;
+  claimant_.reset();
+  for (const kube::Key& waiter : std::exchange(awaiting_turn_, {})) queue_.Add(waiter);
+}
+
+}  // namespace weir::controllers

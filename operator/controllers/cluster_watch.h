@@ -1,0 +1,62 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "operator/decision/plan.h"
+#include "operator/kube/cache.h"
+#include "operator/kube/work_queue.h"
+#include "operator/model/cluster_event.h"
+#include "operator/placement/cluster.h"
+
+namespace weir::controllers {
+
+// What pending pods depend on: the nodes, everybody's pods on them, and the Events of
+// autoscalers, kubelets and the Job controller. Scaling goes on without any of it.
+class ClusterWatch {
+ public:
+  ClusterWatch(kube::Client& client, kube::WorkQueue& queue, const std::string& watch_namespace);
+
+  // Executions' pods come from the controller's own watch. One watch then both takes a pod off
+  // the list of unbound ones and puts it on its node, and room is never counted twice.
+  void MovePod(const model::BoundPod* before, const model::BoundPod* after);
+
+  decision::NodeView Nodes(const model::PodSpec* pod) const;
+  const executions::FindEvent& find_event() const { return find_event_; }
+  // False until the first Events have been listed, or have proved out of reach.
+  bool events_settled() const;
+
+  // A follower is queued shortly after any change.
+  void Follow(const kube::Key& key, bool follow);
+
+  // ScaledJobs that wait for room take turns at it, each until the scheduler has seen its pods.
+  // Otherwise a node that joins would be filled once by each. One that is refused is queued when
+  // the turn ends.
+  bool MayClaimRoom(const kube::Key& key);
+  void SetClaiming(const kube::Key& key, bool claiming);
+
+ private:
+  using Subject = std::pair<std::string, model::ClusterEvent::Kind>;
+
+  void OnEvent(const kube::Key& key, const model::ClusterEvent* before,
+               const model::ClusterEvent* after);
+  void Changed();
+
+  kube::WorkQueue& queue_;
+  placement::Cluster cluster_;
+  std::map<Subject, std::map<kube::Key, model::ClusterEvent>> events_by_subject_;
+  executions::FindEvent find_event_;
+  std::set<kube::Key> followers_;
+  std::optional<kube::Key> claimant_;
+  std::vector<kube::Key> awaiting_turn_;
+  Timer notify_;
+  kube::Cache<model::Node> nodes_;
+  kube::Cache<model::BoundPod> other_pods_;
+  std::list<kube::Cache<model::ClusterEvent>> events_;
+};
+
+}  // namespace weir::controllers

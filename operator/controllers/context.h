@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+
+#include "operator/controllers/options.h"
+#include "operator/kube/client.h"
+#include "operator/kube/work_queue.h"
+
+namespace weir::kube {
+class EventRecorder;
+}
+namespace weir::scalers {
+class Hub;
+}
+
+namespace weir::controllers {
+
+class ClusterWatch;
+class Credentials;
+class Metrics;
+
+// What all reconcilers share. It outlives them, and is used on one Loop.
+struct Context {
+  const Options& options;
+  kube::Client& client;
+  kube::WorkQueue& queue;
+  kube::EventRecorder& events;
+  scalers::Hub& hub;
+  Credentials& credentials;
+  ClusterWatch& cluster;
+  Metrics& metrics;
+};
+
+// One ScaledJob's hold on the Context. Its I/O never decides anything: it leaves a result and
+// wakes the reconciler.
+struct Handle {
+  Context& context;
+  kube::Key key;
+
+  void Wake() const { context.queue.Add(key); }
+  void WakeAt(Time at) const { context.queue.AddAfter(key, std::max(at - Now(), 1ms)); }
+};
+
+// `delay` after `since`, or now if the clock has been set back to before `since`.
+inline Time DueAfter(Time since, Duration delay, Time now) {
+  return now < since ? now : since + delay;
+}
+
+}  // namespace weir::controllers

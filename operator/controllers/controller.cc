@@ -1,0 +1,146 @@
+#include "operator/controllers/controller.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "operator/controllers/resources.h"
+
+namespace weir::controllers {
+namespace {
+
+constexpr Duration kDrainLimit = 2s;
+
+kube::Scope Labelled(const kube::Resource& resource, const Options& options) {
+  return {resource, options.watch_namespace, std::string(api::kScaledJobLabel)};
+}
+
+}  // namespace
+
+Controller::Controller(kube::Client& client, const Options& options, const std::string& identity,
+                       Metrics& metrics)
+    : queue_(client.loop(),
+             [this](const kube::Key& key) {
+               if (Reconciler* reconciler = Find(key); reconciler != nullptr && !draining_) {
+                 reconciler->Reconcile(Now());
+               }
+             }),
+      events_(client, "weir.dev/operator", identity),
+      hub_(client.loop(), {.trusted_token_hosts = options.trusted_token_hosts}),
+      credentials_(
+          client, options,
+          [this](const kube::Key& object) {
+            for (auto& [key, reconciler] : reconcilers_) reconciler.AuthenticationChanged(object);
+          },
+          [this] { StartOnceSynced(); }),
+      cluster_(client, queue_, options.watch_namespace),
+      context_{options, client, queue_, events_, hub_, credentials_, cluster_, metrics},
+      scaled_jobs_(client, {kScaledJobs, options.watch_namespace}, ProjectScaledJob,
+                   std::bind_front(&Controller::OnScaledJob, this), [this] { StartOnceSynced(); }),
+      jobs_(client, Labelled(kube::kJobs, options), ProjectJob,
+            std::bind_front(&Controller::OnJob, this), [this] { StartOnceSynced(); }),
+      pods_(client, Labelled(kube::kPods, options), ProjectPod,
+            std::bind_front(&Controller::OnPod, this), [this] { StartOnceSynced(); }) {}
+
+auto Controller::ProjectScaledJob(JsonView object) -> std::optional<WatchedScaledJob> {
+  if (object["metadata"]["deletionTimestamp"]) return std::nullopt;
+  return WatchedScaledJob{std::make_shared<api::ScaledJob>(api::ParseScaledJob(object)),
+                          api::ParseStatus(object["status"])};
+}
+
+auto Controller::ProjectJob(JsonView object) -> WatchedJob {
+  const JsonView metadata = object["metadata"];
+  return {metadata["labels"][api::kScaledJobLabel].String(),
+          metadata["annotations"][api::kRevisionAnnotation].String(), model::ParseJob(object)};
+}
+
+auto Controller::ProjectPod(JsonView object) -> WatchedPod {
+  const JsonView metadata = object["metadata"];
+  WatchedPod watched{.scaled_job = metadata["labels"][api::kScaledJobLabel].String(),
+                     .pod = model::ParsePod(object),
+                     .bound = model::ParseBoundPod(object)};
+  for (JsonView owner : metadata["ownerReferences"].Items()) {
+    if (owner["kind"].String() == "Job") watched.job = owner["name"].String();
+  }
+  return watched;
+}
+
+void Controller::StartOnceSynced() {
+  if (synced_ ||
+      !(scaled_jobs_.synced() && jobs_.synced() && pods_.synced() && credentials_.synced())) {
+    return;
+  }
+  synced_ = true;
+  for (const auto& [key, scaled_job] : scaled_jobs_) OnScaledJob(key, nullptr, &scaled_job);
+  for (const auto& [key, job] : jobs_) OnJob(key, nullptr, &job);
+  for (const auto& [key, pod] : pods_) RoutePod(key.ns, nullptr, &pod);
+  for (auto& [key, reconciler] : reconcilers_) reconciler.Restored();
+  log::Info("watching", {{"scaledJobs", std::to_string(reconcilers_.size())},
+                         {"jobs", std::to_string(jobs_.size())}});
+}
+
+Reconciler* Controller::Find(const kube::Key& key) {
+  auto found = reconcilers_.find(key);
+  return found == reconcilers_.end() ? nullptr : &found->second;
+}
+
+void Controller::OnScaledJob(const kube::Key& key, const WatchedScaledJob* /*before*/,
+                             const WatchedScaledJob* after) {
+  if (!synced_) return;
+  if (after == nullptr) {
+    reconcilers_.erase(key);
+  } else if (Reconciler* reconciler = Find(key)) {
+    reconciler->SetSpec(after->spec);
+  } else {
+    reconcilers_.try_emplace(key, context_, after->spec, after->status);
+  }
+}
+
+void Controller::OnJob(const kube::Key& key, const WatchedJob* before, const WatchedJob* after) {
+  auto owner_of = [&](const WatchedJob* watched) -> Reconciler* {
+    Reconciler* owner = watched == nullptr ? nullptr : Find({key.ns, watched->scaled_job});
+    if (owner == nullptr || owner->spec().uid != watched->job.owner_uid) return nullptr;
+    queue_.Add({key.ns, watched->scaled_job});
+    return owner;
+  };
+  if (Reconciler* owner = owner_of(after)) {
+    owner->ledger().SetJob(after->job, after->revision, Now());
+  } else if (Reconciler* former = owner_of(before)) {
+    former->ledger().RemoveJob(key.name);
+  }
+}
+
+void Controller::OnPod(const kube::Key& key, const WatchedPod* before, const WatchedPod* after) {
+  auto bound = [](const WatchedPod* pod) {
+    return pod != nullptr && pod->bound ? &*pod->bound : nullptr;
+  };
+  cluster_.MovePod(bound(before), bound(after));
+  RoutePod(key.ns, before, after);
+}
+
+void Controller::RoutePod(const std::string& ns, const WatchedPod* before,
+                          const WatchedPod* after) {
+  // A pod that its Job has let go of is gone, as far as that Job is concerned.
+  const bool left = before != nullptr && (after == nullptr || after->job != before->job);
+  const WatchedPod& watched = left ? *before : *after;
+  const kube::Key key{ns, watched.scaled_job};
+  Reconciler* owner = Find(key);
+  if (owner == nullptr) return;
+  if (left) {
+    owner->ledger().RemovePod(watched.job, watched.pod, Now());
+  } else {
+    owner->ledger().SetPod(watched.job, watched.pod, Now());
+  }
+  queue_.Add(key);
+}
+
+Task<> Controller::Drain() {
+  draining_ = true;
+  for (auto& [key, reconciler] : reconcilers_) reconciler.creator().DropQueue();
+  auto busy = [](auto& entry) { return entry.second.creator().busy(); };
+  for (auto waited = 0ms; waited < kDrainLimit && std::ranges::any_of(reconcilers_, busy);
+       waited += 20ms) {
+    co_await Sleep(context_.client.loop(), 20ms);
+  }
+}
+
+}  // namespace weir::controllers

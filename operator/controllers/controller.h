@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "operator/controllers/cluster_watch.h"
+#include "operator/controllers/credentials.h"
+#include "operator/controllers/reconciler.h"
+#include "operator/kube/event_recorder.h"
+
+namespace weir::controllers {
+
+// Watches ScaledJobs, Jobs and pods, and hands each change to the Reconciler that it concerns.
+// It exists only in the leader, so a new leader starts from fresh lists.
+class Controller {
+ public:
+  Controller(kube::Client& client, const Options& options, const std::string& identity,
+             Metrics& metrics);
+
+  // Nothing is decided before this: a list that has not arrived is not an empty one.
+  bool synced() const { return synced_; }
+  const std::map<kube::Key, Reconciler>& reconcilers() const { return reconcilers_; }
+
+  // Stops deciding, and briefly waits for Jobs on their way, so that the next leader sees them.
+  Task<> Drain();
+
+ private:
+  struct WatchedScaledJob {
+    std::shared_ptr<const api::ScaledJob> spec;
+    api::Status status;
+  };
+  struct WatchedJob {
+    std::string scaled_job;
+    std::string revision;
+    model::Job job;
+  };
+  struct WatchedPod {
+    std::string scaled_job;
+    std::string job;
+    model::Pod pod;
+    std::optional<model::BoundPod> bound;
+
+    bool operator==(const WatchedPod&) const = default;
+  };
+
+  static std::optional<WatchedScaledJob> ProjectScaledJob(JsonView object);
+  static WatchedJob ProjectJob(JsonView object);
+  static WatchedPod ProjectPod(JsonView object);
+
+  void StartOnceSynced();
+  void OnScaledJob(const kube::Key& key, const WatchedScaledJob* before,
+                   const WatchedScaledJob* after);
+  void OnJob(const kube::Key& key, const WatchedJob* before, const WatchedJob* after);
+  void OnPod(const kube::Key& key, const WatchedPod* before, const WatchedPod* after);
+  void RoutePod(const std::string& ns, const WatchedPod* before, const WatchedPod* after);
+  Reconciler* Find(const kube::Key& key);
+
+  bool synced_ = false;
+  bool draining_ = false;
+  kube::WorkQueue queue_;
+  kube::EventRecorder events_;
+  scalers::Hub hub_;
+  Credentials credentials_;
+  ClusterWatch cluster_;
+  Context context_;
+  std::map<kube::Key, Reconciler> reconcilers_;
+  kube::Cache<WatchedScaledJob> scaled_jobs_;
+  kube::Cache<WatchedJob> jobs_;
+  kube::Cache<WatchedPod> pods_;
+};
+
+}  // namespace weir::controllers

@@ -1,0 +1,188 @@
+#include "operator/controllers/credentials.h"
+
+#include <algorithm>
+
+#include "operator/controllers/resources.h"
+
+namespace weir::controllers {
+namespace {
+
+using Failure = Credentials::Failure;
+using model::Reason;
+
+tl::unexpected<Failure> Refuse(std::string message, Reason reason = Reason::kTriggerError) {
+  return tl::unexpected<Failure>({.cause = {reason, std::move(message)}});
+}
+
+tl::unexpected<Failure> Unreadable(std::string_view what, const kube::ApiError& error) {
+  return tl::unexpected<Failure>(
+      {.cause = {Reason::kTriggerError, fmt::format("cannot read {}: {}", what, error.message)},
+       .transient = !error.refused() || error.code == 429});
+}
+
+bool Lists(const std::vector<std::string>& namespaces, std::string_view ns) {
+  return std::ranges::any_of(namespaces, [&](const auto& one) { return one == ns || one == "*"; });
+}
+
+StringMap Contents(const kube::Reply& object, api::DataSource::Kind kind) {
+  StringMap contents = object["data"].Map();
+  if (kind == api::DataSource::Kind::kSecret) {
+    for (auto& [key, value] : contents) value = Base64Decode(value).value_or("");
+  }
+  return contents;
+}
+
+scalers::PodIdentity::Provider ToScalers(api::Authentication::Identity::Provider provider) {
+  using From = api::Authentication::Identity::Provider;
+  using To = scalers::PodIdentity::Provider;
+  switch (provider) {
+    case From::kAzureWorkload:
+      return To::kAzureWorkload;
+    case From::kAws:
+      return To::kAws;
+    case From::kGcp:
+      return To::kGcp;
+    case From::kNone:
+      break;
+  }
+  return To::kNone;
+}
+
+auto KeyOnly(const std::function<void(const kube::Key&)>& on_change) {
+  return [on_change](const kube::Key& key, const auto*, const auto*) { on_change(key); };
+}
+
+}  // namespace
+
+Credentials::Credentials(kube::Client& client, const Options& options,
+                         const std::function<void(const kube::Key&)>& on_change,
+                         const std::function<void()>& on_state)
+    : options_(options),
+      reader_(client),
+      namespaced_(client, {kAuthentications, options.watch_namespace}, api::ParseAuthentication,
+                  KeyOnly(on_change), on_state) {
+  if (!options.cluster_auth_namespaces.empty()) {
+    cluster_wide_.emplace(client, kube::Scope{kClusterAuthentications}, api::ParseAuthentication,
+                          KeyOnly(on_change), on_state);
+  }
+}
+
+bool Credentials::synced() const {
+  // Without the right to list the cluster kind, only the triggers that use it fail.
+  return namespaced_.synced() &&
+         (!cluster_wide_ || cluster_wide_->synced() || cluster_wide_->error());
+}
+
+auto Credentials::Find(const std::string& ns, const api::AuthenticationRef& ref) const
+    -> Outcome<api::Authentication> {
+  if (ref.cluster_scoped && !Lists(options_.cluster_auth_namespaces, ns)) {
+    return Refuse(
+        fmt::format("namespace {} may not use {}; an administrator can add it to the chart value "
+                    "clusterAuthentication.namespaces (--cluster-auth-namespaces)",
+                    ns, ref.ToString()));
+  }
+  const auto& cache = ref.cluster_scoped ? *cluster_wide_ : namespaced_;
+  if (!cache.synced()) return Unreadable(ref.ToString(), cache.error().value_or(kube::ApiError()));
+  const api::Authentication* auth = cache.Find({ref.cluster_scoped ? "" : ns, ref.name});
+  if (auth == nullptr) {
+    return Refuse(
+        fmt::format("{} does not exist in API group weir.dev; create it or correct "
+                    "authenticationRef",
+                    ref.ToString()));
+  }
+  if (!auth->unsupported.empty()) {
+    return Refuse(fmt::format("{}: {}", ref.ToString(), auth->unsupported), Reason::kInvalidSpec);
+  }
+  return *auth;
+}
+
+auto Credentials::Fetch(std::string ns, std::vector<api::DataSource> sources)
+    -> Task<Outcome<api::SourceData>> {
+  api::SourceData data;
+  for (const api::DataSource& source : sources) {
+    auto [entry, added] = data.try_emplace(source);
+    if (!added || source.name.empty()) continue;
+    const bool secret = source.kind == api::DataSource::Kind::kSecret;
+    const kube::ApiResult reply =
+        co_await reader_.Get(secret ? kube::kSecrets : kube::kConfigMaps, {ns, source.name});
+    if (reply) {
+      entry->second = Contents(*reply, source.kind);
+    } else if (reply.error().code != 404) {
+      co_return Unreadable(source.ToString(), reply.error());
+    }
+  }
+  co_return data;
+}
+
+auto Credentials::Variable(const api::ScaledJob& spec, std::string container, std::string name)
+    -> Task<Outcome<std::string>> {
+  const api::ContainerEnvironment* environment = spec.job.FindContainer(container);
+  if (environment == nullptr) {
+    co_return Refuse(fmt::format(
+        "the pod template has no container \"{}\" to take variable {} from", container, name));
+  }
+  WEIR_CO_TRY(const api::SourceData data, co_await Fetch(spec.ns, environment->Sources()));
+  Result<std::string> value = environment->Resolve(name, data);
+  if (!value) co_return Refuse(value.error().message);
+  co_return std::move(*value);
+}
+
+auto Credentials::Parameters(const api::ScaledJob& spec, const api::Authentication& auth,
+                             std::string home) -> Task<Outcome<StringMap>> {
+  StringMap parameters;
+  for (const auto& from : auth.variables) {
+    WEIR_CO_TRY(parameters[from.parameter], co_await Variable(spec, from.container, from.variable));
+  }
+  for (const auto& from : auth.keys) {
+    WEIR_CO_TRY(const api::SourceData data, co_await Fetch(home, {from.source}));
+    Result<std::string> value = api::ReadKey(data, from.source, from.key);
+    if (!value) co_return Refuse(value.error().In("in namespace " + home).message);
+    parameters[from.parameter] = std::move(*value);
+  }
+  for (const auto& [parameter, value] : auth.literals) parameters[parameter] = value;
+  co_return parameters;
+}
+
+auto Credentials::Identity(const api::ScaledJob& spec,
+                           const api::Authentication::Identity& identity)
+    -> Task<Outcome<scalers::PodIdentity>> {
+  scalers::PodIdentity resolved{.provider = ToScalers(identity.provider),
+                                .client_id = identity.client_id,
+                                .tenant_id = identity.tenant_id,
+                                .authority_host = identity.authority_host,
+                                .role_arn = identity.role_arn,
+                                .external_id = identity.external_id};
+  if (!identity.role_from_service_account) co_return resolved;
+  constexpr std::string_view kRole = "eks.amazonaws.com/role-arn";
+  const std::string account = "ServiceAccount " + spec.job.service_account;
+  const kube::ApiResult reply =
+      co_await reader_.Get(kube::kServiceAccounts, {spec.ns, spec.job.service_account});
+  if (!reply) co_return Unreadable(account, reply.error());
+  resolved.role_arn = (*reply)["metadata"]["annotations"][kRole].String();
+  if (resolved.role_arn.empty()) {
+    co_return Refuse(fmt::format("{} has no annotation {} to name its role", account, kRole));
+  }
+  co_return resolved;
+}
+
+auto Credentials::Resolve(const api::ScaledJob& spec, const api::Trigger& trigger)
+    -> Task<Outcome<scalers::TriggerConfig>> {
+  scalers::TriggerConfig config{
+      .type = trigger.type,
+      .metadata = trigger.metadata,
+      .may_use_operator_identity = Lists(options_.identity_namespaces, spec.ns),
+      .owner_namespace = spec.ns,
+      .owner_name = spec.name};
+  for (const std::string& name : trigger.VariableNames()) {
+    WEIR_CO_TRY(config.env[name], co_await Variable(spec, spec.env_source_container, name));
+  }
+  if (const auto& ref = trigger.authentication) {
+    WEIR_CO_TRY(const api::Authentication auth, Find(spec.ns, *ref));
+    const std::string& home = ref->cluster_scoped ? options_.cluster_object_namespace : spec.ns;
+    WEIR_CO_TRY(config.auth, co_await Parameters(spec, auth, home));
+    WEIR_CO_TRY(config.identity, co_await Identity(spec, auth.identity));
+  }
+  co_return config;
+}
+
+}  // namespace weir::controllers

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "operator/api/authentication.h"
+#include "operator/api/scaled_job.h"
+#include "operator/controllers/options.h"
+#include "operator/controllers/source_reader.h"
+#include "operator/kube/cache.h"
+#include "operator/model/reason.h"
+#include "scalers/trigger_config.h"
+
+namespace weir::controllers {
+
+// Gathers what a trigger refers to, and enforces who may use what.
+class Credentials {
+ public:
+  struct Failure {
+    model::Cause cause;
+    bool transient = false;  // the API server did not answer, so what was known still stands
+  };
+  template <class T>
+  using Outcome = tl::expected<T, Failure>;
+
+  // `on_change` is given the key of an authentication object; a cluster one has no namespace.
+  Credentials(kube::Client& client, const Options& options,
+              const std::function<void(const kube::Key&)>& on_change,
+              const std::function<void()>& on_state);
+
+  bool synced() const;
+
+  // The arguments must outlive the task.
+  Task<Outcome<scalers::TriggerConfig>> Resolve(const api::ScaledJob& spec,
+                                                const api::Trigger& trigger);
+
+ private:
+  Outcome<api::Authentication> Find(const std::string& ns, const api::AuthenticationRef& ref) const;
+  Task<Outcome<StringMap>> Parameters(const api::ScaledJob& spec, const api::Authentication& auth,
+                                      std::string home);
+  Task<Outcome<scalers::PodIdentity>> Identity(const api::ScaledJob& spec,
+                                               const api::Authentication::Identity& identity);
+  Task<Outcome<std::string>> Variable(const api::ScaledJob& spec, std::string container,
+                                      std::string name);
+  Task<Outcome<api::SourceData>> Fetch(std::string ns, std::vector<api::DataSource> sources);
+
+  const Options& options_;
+  SourceReader reader_;
+  kube::Cache<api::Authentication> namespaced_;
+  std::optional<kube::Cache<api::Authentication>> cluster_wide_;  // if any namespace may use them
+};
+
+}  // namespace weir::controllers

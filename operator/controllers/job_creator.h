@@ -1,0 +1,58 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "operator/controllers/context.h"
+#include "operator/decision/plan.h"
+#include "operator/executions/ledger.h"
+
+namespace weir::controllers {
+
+// Creates one ScaledJob's Jobs, and keeps the ledger true about those not yet on the watch.
+class JobCreator {
+ public:
+  JobCreator(const Handle& handle, executions::Ledger& ledger) : handle_(handle), ledger_(ledger) {}
+
+  // They count as pending when this returns.
+  void Create(const std::shared_ptr<const api::ScaledJob>& spec, int count,
+              const std::string& trigger, Time now);
+  // Gives up those not yet sent.
+  void DropQueue();
+
+  bool busy() const { return senders_ > 0; }
+  int64_t created() const { return created_; }
+  // How many were given up since the last call.
+  int TakeAbandoned() { return std::exchange(abandoned_, 0); }
+
+  const std::optional<decision::Rejection>& rejection() const { return rejection_; }
+  void ForgetRejection();
+
+ private:
+  struct Order {
+    std::shared_ptr<const api::ScaledJob> spec;
+    int64_t sequence = 0;
+    std::string trigger;
+  };
+
+  Task<> Send();
+  void OnFailure(const Order& order, const kube::ApiError& error);
+  Task<> ChaseUnseen(std::string owner_uid);
+
+  const Handle& handle_;
+  executions::Ledger& ledger_;
+  std::list<Order> queue_;
+  int senders_ = 0;
+  int64_t created_ = 0;
+  int abandoned_ = 0;
+  int failures_ = 0;
+  std::optional<decision::Rejection> rejection_;
+  std::set<int64_t> unseen_;  // the server has them, and the watch may not have shown them
+  TaskScope chaser_;
+  TaskScope tasks_;
+};
+
+}  // namespace weir::controllers

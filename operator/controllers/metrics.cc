@@ -1,0 +1,137 @@
+#include "operator/controllers/metrics.h"
+
+#include <array>
+#include <map>
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+namespace weir::controllers {
+namespace {
+
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+
+double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+// One metric across all ScaledJobs, with at most one label of its own.
+struct Series {
+  Series(std::string name, MetricType type, std::string own_label, std::string help)
+      : family{.name = std::move(name), .help = std::move(help), .type = type},
+        label(std::move(own_label)) {}
+
+  template <class Number>
+  void Add(const Sample& sample, Number value, const std::string& label_value = "") {
+    prometheus::ClientMetric& metric = family.metric.emplace_back();
+    metric.label = {{"namespace", sample.key.ns}, {"scaled_job", sample.key.name}};
+    if (!label.empty()) metric.label.push_back({label, label_value});
+    metric.counter.value = metric.gauge.value = static_cast<double>(value);
+  }
+
+  MetricFamily family;
+  std::string label;
+};
+
+std::vector<MetricFamily> Collect(const std::vector<Sample>& samples, Time now) {
+  using enum MetricType;
+  Series value("weir_trigger_value", Gauge, "trigger", "The last reading; absent when it failed.");
+  Series active("weir_trigger_active", Gauge, "trigger", "1 when past the activation threshold.");
+  Series errors("weir_trigger_errors_total", Counter, "trigger", "Readings that failed.");
+  Series executions("weir_executions", Gauge, "state", "Executions in each state.");
+  Series maximum("weir_executions_max", Gauge, "", "The most executions allowed at once.");
+  Series created("weir_executions_created_total", Counter, "", "Jobs created.");
+  Series finished("weir_executions_finished_total", Counter, "outcome", "Executions that ended.");
+  Series ready("weir_scaled_job_ready", Gauge, "", "1 when the Ready condition is True.");
+  Series suspended("weir_suspended", Gauge, "reason", "1 for the main reason that work waits.");
+  Series waited("weir_suspended_seconds_total", Counter, "reason", "Time with that main reason.");
+
+  for (const Sample& sample : samples) {
+    for (const api::TriggerStatus& trigger : sample.triggers) {
+      auto failed = sample.tally.trigger_errors.find(trigger.name);
+      errors.Add(sample, failed == sample.tally.trigger_errors.end() ? 0 : failed->second,
+                 trigger.name);
+      if (trigger.value.empty()) continue;
+      value.Add(sample, std::strtod(trigger.value.c_str(), nullptr), trigger.name);
+      active.Add(sample, trigger.active, trigger.name);
+    }
+    executions.Add(sample, sample.executions.wanted, "wanted");
+    executions.Add(sample, sample.executions.running, "running");
+    executions.Add(sample, sample.executions.pending, "pending");
+    executions.Add(sample, sample.executions.stopped, "stopped");
+    maximum.Add(sample, sample.executions.max);
+    created.Add(sample, sample.tally.created);
+    for (size_t i = 0; const char* outcome : {"succeeded", "failed", "interrupted"}) {
+      finished.Add(sample, sample.tally.finished[i++], outcome);
+    }
+    ready.Add(sample, sample.ready);
+    std::map<std::string, Duration> waits = sample.tally.suspended;
+    if (!sample.reason.empty()) {
+      suspended.Add(sample, 1, sample.reason);
+      waits[sample.reason] += std::max(now - sample.tally.counted_until, 0ms);
+    }
+    for (const auto& [reason, time] : waits) waited.Add(sample, Seconds(time), reason);
+  }
+
+  std::vector<MetricFamily> families;
+  for (Series* series : {&value, &active, &errors, &executions, &maximum, &created, &finished,
+                         &ready, &suspended, &waited}) {
+    families.push_back(std::move(series->family));
+  }
+  return families;
+}
+
+}  // namespace
+
+struct Metrics::Impl {
+  prometheus::Registry registry;
+  prometheus::Family<prometheus::Counter>& requests =
+      prometheus::BuildCounter()
+          .Name("weir_api_requests_total")
+          .Help("Requests to the API server; code 0 means no reply.")
+          .Register(registry);
+  prometheus::Histogram& start =
+      prometheus::BuildHistogram()
+          .Name("weir_execution_start_seconds")
+          .Help("From the decision to create a Job until its pod runs.")
+          .Register(registry)
+          .Add({}, prometheus::Histogram::BucketBoundaries{0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300,
+                                                           600, 1800, 3600});
+  prometheus::Gauge& leader = prometheus::BuildGauge()
+                                  .Name("weir_leader")
+                                  .Help("1 in the replica that decides.")
+                                  .Register(registry)
+                                  .Add({});
+};
+
+Metrics::Metrics() : impl_(std::make_unique<Impl>()) {
+  prometheus::BuildGauge()
+      .Name("weir_build_info")
+      .Help("Always 1.")
+      .Register(impl_->registry)
+      .Add({{"version", WEIR_VERSION}})
+      .Set(1);
+}
+
+Metrics::~Metrics() = default;
+
+void Metrics::CountRequest(kube::Method method, int code) {
+  constexpr auto kNames = std::to_array({"GET", "POST", "PUT", "PATCH", "PATCH", "DELETE"});
+  impl_->requests
+      .Add({{"method", kNames[static_cast<size_t>(method)]}, {"code", std::to_string(code)}})
+      .Increment();
+}
+
+void Metrics::ObserveStart(Duration latency) { impl_->start.Observe(Seconds(latency)); }
+
+void Metrics::SetLeader(bool leader) { impl_->leader.Set(leader ? 1 : 0); }
+
+std::string Metrics::Render(const std::vector<Sample>& samples, Time now) const {
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(impl_->registry.Collect()) +
+         serializer.Serialize(Collect(samples, now));
+}
+
+}  // namespace weir::controllers

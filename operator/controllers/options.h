@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operator/kube/client.h"
+
+namespace weir::controllers {
+
+// The flags of `weir operator`.
+struct Options {
+  kube::ConfigSource cluster;
+  std::string watch_namespace;  // empty for all
+  bool dry_run = false;
+
+  bool leader_elect = false;
+  std::string lease_namespace;
+  std::string lease_name;
+
+  std::string metrics_address = ":8080";
+  std::string probe_address = ":8081";
+
+  std::string cluster_object_namespace;
+  // Namespaces, or "*" for all.
+  std::vector<std::string> cluster_auth_namespaces;
+  std::vector<std::string> identity_namespaces;
+  std::vector<std::string> trusted_token_hosts;
+};
+
+}  // namespace weir::controllers

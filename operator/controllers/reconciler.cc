@@ -1,0 +1,225 @@
+#include "operator/controllers/reconciler.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "operator/controllers/cluster_watch.h"
+#include "operator/executions/failures.h"
+
+namespace weir::controllers {
+namespace {
+
+// Far more than any cluster runs, and far enough from overflow.
+constexpr int kMostWanted = 1'000'000'000;
+
+// Executions that took a slot while the triggers were being read: one that someone resumed, or
+// that an unanswered request turned out to have created.
+int Newcomers(const executions::Ledger& ledger, const std::vector<scaling::Execution>& snapshot) {
+  return static_cast<int>(std::ranges::count_if(ledger.open(), [&](const auto& entry) {
+    auto before = std::ranges::lower_bound(snapshot, entry.first, {}, &scaling::Execution::id);
+    return entry.second.holds_slot() &&
+           (before == snapshot.end() || before->id != entry.first || !before->holds_slot());
+  }));
+}
+
+}  // namespace
+
+Reconciler::Reconciler(Context& context, std::shared_ptr<const api::ScaledJob> spec,
+                       const api::Status& stored)
+    : handle_{context, {spec->ns, spec->name}},
+      spec_(std::move(spec)),
+      ledger_({spec_->name, spec_->uid}, stored.memory),
+      recorder_(handle_, spec_->uid, stored),
+      creator_(handle_, ledger_),
+      deleter_(handle_, ledger_) {
+  if (stored.observed_generation == spec_->generation) {
+    scaling_memory_.learned.acknowledges_on_receipt = stored.memory.acknowledges_on_receipt;
+  } else {
+    recorder_.memory().failures = {};
+  }
+  ledger_.SetPendingPodConditions(spec_->pending_pod_conditions, Now());
+  current_.emplace(handle_, *spec_, stored.memory.checked_generation == spec_->generation);
+  handle_.Wake();
+}
+
+Reconciler::~Reconciler() {
+  handle_.context.cluster.Follow(handle_.key, false);
+  handle_.context.cluster.SetClaiming(handle_.key, false);
+  handle_.context.queue.Forget(handle_.key);
+}
+
+void Reconciler::Restored() {
+  executions::News news;
+  for (const api::Suspension& suspension : recorder_.status().suspensions) {
+    if (suspension.until || suspension.execution.empty()) continue;
+    auto found = ledger_.open().find(ledger_.naming().Sequence(suspension.execution).value_or(0));
+    if (found == ledger_.open().end() || found->second.phase() != scaling::Phase::kStopped) {
+      news.lifted.push_back(suspension.execution);
+    }
+  }
+  recorder_.Record(news, Now());
+}
+
+void Reconciler::SetSpec(std::shared_ptr<const api::ScaledJob> spec) {
+  const std::shared_ptr<const api::ScaledJob> old = std::exchange(spec_, std::move(spec));
+  if (spec_->generation == old->generation && spec_->paused_by == old->paused_by) return;
+  // What was learned about the workers holds only for the same queues and the same hint.
+  if (spec_->triggers != old->triggers || spec_->scaling.acknowledge != old->scaling.acknowledge) {
+    scaling_memory_ = {};
+  }
+  recorder_.memory().failures = {};
+  ledger_.SetPendingPodConditions(spec_->pending_pod_conditions, Now());
+  creator_.DropQueue();
+  creator_.TakeAbandoned();
+  creator_.ForgetRejection();
+  deleter_.Stop();
+  current_.emplace(handle_, *spec_, spec_->revision == old->revision && current_->check.accepted());
+  handle_.Wake();
+}
+
+void Reconciler::AuthenticationChanged(const kube::Key& object) {
+  if (current_->poller) current_->poller->AuthenticationChanged(object);
+}
+
+void Reconciler::Reconcile(Time now) {
+  TakeNews(now);
+  if (!current_->check.answered()) return;
+  if (auto halts = decision::Halts(*spec_, current_->check.problem()); !halts.empty()) {
+    Halt(halts, now);
+  } else {
+    Scale(now);
+  }
+  if (recorder_.status().observed_generation != spec_->generation) return;
+
+  api::Memory& memory = recorder_.memory();
+  memory.sequence = ledger_.sequence();
+  memory.accounted_until = ledger_.accounted_until();
+  memory.acknowledges_on_receipt = scaling_memory_.learned.acknowledges_on_receipt;
+  if (current_->check.accepted()) memory.checked_generation = spec_->generation;
+  recorder_.Flush(now);
+}
+
+void Reconciler::TakeNews(Time now) {
+  const executions::News news = ledger_.TakeNews(now, handle_.context.cluster.find_event());
+  recorder_.Record(news, now);
+  recorder_.RecordCreated(creator_.created());
+  api::Failures& failures = recorder_.memory().failures;
+  for (const executions::News::End& end : news.ends) {
+    failures = executions::CountFailure(failures, end, *spec_, ledger_.sequence(), now);
+  }
+  if (news.ask_again_at) handle_.WakeAt(*news.ask_again_at);
+  const bool slot_freed =
+      !news.ends.empty() ||
+      std::ranges::any_of(news.interruptions, &executions::Interruption::lasting);
+  if (slot_freed && current_->poller) current_->poller->ReadBy(now);
+
+  const int abandoned = creator_.TakeAbandoned();
+  current_->wanted += abandoned;
+  current_->abandoned_in_round += abandoned;
+}
+
+void Reconciler::Halt(const std::vector<model::Cause>& halts, Time now) {
+  ledger_.TakeSnapshot();  // nobody else will, and ended executions would pile up in it
+  handle_.context.cluster.Follow(handle_.key, false);
+  handle_.context.cluster.SetClaiming(handle_.key, false);
+  recorder_.Record({*spec_, halts, {}, {}, {.counts = decision::Count(*spec_, ledger_, 0)}}, now);
+}
+
+void Reconciler::Scale(Time now) {
+  if (!current_->poller) current_->poller.emplace(handle_, spec_);
+  std::optional<Round> round = current_->poller->TakeFinished();
+  const bool fresh = round.has_value();
+  if (fresh) Assess(std::move(*round));
+  if (!current_->outcomes.empty()) {
+    Act(fresh, now);
+    CleanUp();
+  }
+  if (current_->poller->StartIfDue(ledger_, now)) current_->abandoned_in_round = 0;
+}
+
+void Reconciler::Assess(Round round) {
+  recorder_.RecordReadings(*spec_, round.outcomes);
+  scaling::Observation observation{.at = round.asked, .executions = std::move(round.executions)};
+  for (const decision::TriggerOutcome& outcome : round.outcomes) {
+    observation.readings.push_back(outcome ? std::optional(*outcome) : std::nullopt);
+  }
+  scaling::Assessment assessment =
+      scaling::Assess(spec_->scaling, observation, std::move(scaling_memory_));
+  scaling_memory_ = std::move(assessment.memory);
+  Generation& current = *current_;
+  current.demand = std::move(assessment.demand);
+  current.outcomes = std::move(round.outcomes);
+  const int64_t wanted = int64_t{current.demand.more} + current.abandoned_in_round -
+                         Newcomers(ledger_, observation.executions);
+  current.wanted = static_cast<int>(std::clamp<int64_t>(wanted, 0, kMostWanted));
+  if (current.demand.read_again_at) current.poller->ReadBy(*current.demand.read_again_at);
+  if (current.wanted == 0 && !creator_.busy()) creator_.ForgetRejection();
+}
+
+decision::Plan Reconciler::Decide(Time now) {
+  const ClusterWatch& cluster = handle_.context.cluster;
+  return decision::Decide({.spec = *spec_,
+                           .ledger = ledger_,
+                           .find_event = cluster.find_event(),
+                           .wanted = current_->wanted,
+                           .failures = recorder_.memory().failures,
+                           .rejection = creator_.rejection(),
+                           .nodes = cluster.Nodes(current_->pod.get()),
+                           .now = now});
+}
+
+// Jobs are created only on a fresh reading. When room appears later, the demand may be out of date,
+// so all that it causes is another reading.
+void Reconciler::Act(bool fresh, Time now) {
+  ClusterWatch& cluster = handle_.context.cluster;
+  decision::Plan plan = Decide(now);
+  if (plan.create > 0 && (!spec_->wait_for_nodes || cluster.MayClaimRoom(handle_.key))) {
+    if (fresh) {
+      Create(plan.create, now);
+      plan = Decide(now);
+    } else if (!handle_.context.options.dry_run) {
+      current_->poller->ReadBy(now);
+    }
+  }
+  if (plan.concerns_nodes) current_->pod.Refresh(handle_, *spec_, now);
+  if (plan.reconsider_at) handle_.WakeAt(*plan.reconsider_at);
+  cluster.Follow(handle_.key, plan.concerns_nodes || plan.counts.pending > 0);
+  cluster.SetClaiming(handle_.key, plan.claiming_room);
+
+  // A state that is about to pass is not recorded, or reasons would flicker.
+  const bool passing = (plan.create > 0 && !handle_.context.options.dry_run) || plan.incomplete ||
+                       (creator_.busy() && creator_.rejection()) ||
+                       (plan.counts.pending > 0 && !cluster.events_settled());
+  if (!passing) recorder_.Record({*spec_, {}, current_->outcomes, current_->demand, plan}, now);
+}
+
+void Reconciler::Create(int count, Time now) {
+  const scaling::Demand& demand = current_->demand;
+  const bool dry_run = handle_.context.options.dry_run;
+  if (dry_run && std::exchange(current_->last_dry_run, count) == count) return;
+  log::Info(dry_run ? "would create Jobs" : "creating Jobs",
+            {{"scaledJob", handle_.key.ToString()},
+             {"count", std::to_string(count)},
+             {"arithmetic", Join(demand.arithmetic, " | ")}});
+  if (dry_run) return;
+  creator_.Create(spec_, count,
+                  demand.trigger < 0 ? "" : spec_->scaling.trigger_names[demand.trigger], now);
+  current_->wanted -= count;
+}
+
+void Reconciler::CleanUp() {
+  std::vector<executions::Deletion> deletions;
+  // An edit that broke every trigger could not replace what it deleted.
+  if (std::ranges::any_of(current_->outcomes, &decision::TriggerOutcome::has_value)) {
+    deletions = executions::Outdated(*spec_, ledger_);
+  }
+  // History goes only once the stored status tells what happened to it.
+  if (decision::Compare(recorder_.stored(), recorder_.status()) != decision::Urgency::kReason) {
+    std::ranges::move(
+        executions::BeyondHistory(spec_->retention, ledger_, recorder_.stored().memory),
+        std::back_inserter(deletions));
+  }
+  deleter_.Delete(std::move(deletions));
+}
+
+}  // namespace weir::controllers

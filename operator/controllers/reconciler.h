@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "operator/controllers/dry_runs.h"
+#include "operator/controllers/job_creator.h"
+#include "operator/controllers/job_deleter.h"
+#include "operator/controllers/poller.h"
+#include "operator/controllers/recorder.h"
+
+namespace weir::controllers {
+
+// Everything that the operator holds for one ScaledJob, and the order in which it is done:
+// read, count, admit, create, record.
+class Reconciler {
+ public:
+  Reconciler(Context& context, std::shared_ptr<const api::ScaledJob> spec,
+             const api::Status& stored);
+  Reconciler(const Reconciler&) = delete;
+  Reconciler& operator=(const Reconciler&) = delete;
+  ~Reconciler();
+
+  // Never waits. What it cannot settle now it starts, and is woken for.
+  void Reconcile(Time now);
+
+  void SetSpec(std::shared_ptr<const api::ScaledJob> spec);
+  void AuthenticationChanged(const kube::Key& object);
+  // Once the ledger has been given the Jobs and pods that were there at start-up.
+  void Restored();
+
+  const api::ScaledJob& spec() const { return *spec_; }
+  executions::Ledger& ledger() { return ledger_; }
+  JobCreator& creator() { return creator_; }
+  const Recorder& recorder() const { return recorder_; }
+
+ private:
+  // What an edit of the spec makes void.
+  struct Generation {
+    Generation(const Handle& handle, const api::ScaledJob& spec, bool checked)
+        : check(handle, spec, checked) {}
+
+    TemplateCheck check;
+    AdmittedPod pod;
+    std::optional<Poller> poller;                    // none while halted
+    std::vector<decision::TriggerOutcome> outcomes;  // empty before the first round
+    scaling::Demand demand;
+    int wanted = 0;  // of the demand, what has not been created
+    int abandoned_in_round = 0;
+    int last_dry_run = 0;
+  };
+
+  void TakeNews(Time now);
+  void Halt(const std::vector<model::Cause>& halts, Time now);
+  void Scale(Time now);
+  void Assess(Round round);
+  void Act(bool fresh, Time now);
+  decision::Plan Decide(Time now);
+  void Create(int count, Time now);
+  void CleanUp();
+
+  Handle handle_;
+  std::shared_ptr<const api::ScaledJob> spec_;
+  executions::Ledger ledger_;
+  scaling::Memory scaling_memory_;
+  Recorder recorder_;
+  JobCreator creator_;
+  JobDeleter deleter_;
+  std::optional<Generation> current_;
+};
+
+}  // namespace weir::controllers
