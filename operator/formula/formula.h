@@ -1,0 +1,69 @@
+#pragma once
+
+// The autoscale formula language, which docs/formulas.md describes.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/time.h"
+#include "operator/formula/fault.h"
+#include "operator/formula/history.h"
+
+namespace weir::formula {
+
+// Tenants write formulas and the deciding thread runs them, so size and work are both bounded.
+inline constexpr size_t kMaxBytes = 8192;
+inline constexpr size_t kMaxStatements = 100;
+inline constexpr int kMaxNesting = 64;
+inline constexpr size_t kMaxVectorLength = 10'000;
+inline constexpr size_t kMaxWork = 200'000;  // vector elements and string bytes in one run
+inline constexpr size_t kMaxResultBytes = 16'384;
+
+struct Program;
+
+// A formula that parsed. Immutable and cheap to copy.
+class Formula {
+ public:
+  Formula();  // assigns nothing
+  explicit Formula(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
+
+  const Program& program() const { return *program_; }
+
+ private:
+  std::shared_ptr<const Program> program_;
+};
+
+// Finds what is wrong whatever the inputs: syntax, names, and the number of arguments.
+Checked<Formula> Parse(std::string_view text);
+
+struct Inputs {
+  Time now;
+  const History& history;
+  int64_t target_dedicated = 0;
+  int64_t target_low_priority = 0;
+  uint64_t seed = 0;  // for rand()
+};
+
+struct Target {
+  int64_t nodes = 0;      // truncated, and clamped to 0..2^31-1
+  bool assigned = false;  // otherwise `nodes` is carried over from the inputs
+};
+
+enum class Deallocation { kTaskCompletion, kRequeue, kTerminate, kRetainedData };
+
+// As a formula spells it: "taskcompletion".
+std::string_view Name(Deallocation deallocation);
+
+struct Outcome {
+  Target dedicated;
+  Target low_priority;
+  Deallocation deallocation = Deallocation::kTaskCompletion;
+  bool deallocation_assigned = false;
+  std::string results;  // "$TargetDedicatedNodes=1;$TargetLowPriorityNodes=0;..."
+};
+
+Checked<Outcome> Evaluate(const Formula& formula, const Inputs& inputs);
+
+}  // namespace weir::formula
