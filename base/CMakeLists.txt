@@ -1,3 +1,3 @@
 weir_library(base
   PUBLIC fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json tl::expected Threads::Threads
-  PRIVATE Boost::headers OpenSSL::Crypto cctz)
+  PRIVATE Boost::headers OpenSSL::Crypto cctz yaml)
