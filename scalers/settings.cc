@@ -213,6 +213,7 @@ void Settings::Parse(const Key& key, Unseen unseen) {
 }
 
 void Settings::WarnOfUnknownKeys(const Keys& keys) {
+  const bool takes_any_key = entries_.contains("*");
   std::vector<std::string> known;
   std::map<std::string, const Key*> misplaced;
   for (const Key& key : keys) {
@@ -231,6 +232,8 @@ void Settings::WarnOfUnknownKeys(const Keys& keys) {
     std::string message = fmt::format("is not a key of the {} trigger", config_.type);
     if (const auto key = misplaced.find(name); key != misplaced.end()) {
       message = fmt::format("has no effect here: set {}", Places(*key->second));
+    } else if (takes_any_key) {
+      continue;
     } else if (const std::string nearest = Nearest(name, known); !nearest.empty()) {
       message += fmt::format("; did you mean {}?", nearest);
     }

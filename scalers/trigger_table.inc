@@ -11,5 +11,13 @@ WEIR_TRIGGER(RedisStreams)
 // Clouds
 
 // Web services
+WEIR_TRIGGER(AzurePipelines)
+WEIR_TRIGGER(GitHubRunner)
+WEIR_TRIGGER(MetricsApi)
+WEIR_TRIGGER(NatsJetStream)
+WEIR_TRIGGER(Prometheus)
 
 // Others
+WEIR_TRIGGER(Cron)
+WEIR_TRIGGER(External)
+WEIR_TRIGGER(ExternalPush)

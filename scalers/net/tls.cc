@@ -85,6 +85,11 @@ Result<Tls> ParseTls(const Settings& settings) {
   return tls;
 }
 
+Result<> CheckTls(const Tls& tls) {
+  WEIR_CHECK(Load(tls));
+  return {};
+}
+
 std::string TlsShareKey(const std::optional<Tls>& tls) {
   if (!tls) return {};
   return ShareKey({tls->ca, tls->cert, tls->key, tls->key_password, tls->unsafe ? "unsafe" : ""});

@@ -29,6 +29,9 @@ Keys TlsKeys();
 // Reads those keys, and checks that the certificates load and that the key fits.
 Result<Tls> ParseTls(const Settings& settings);
 
+// The same check, for a trigger whose keys have other names.
+Result<> CheckTls(const Tls& tls);
+
 // A part for ShareKey.
 std::string TlsShareKey(const std::optional<Tls>& tls);
 

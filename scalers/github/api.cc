@@ -1,0 +1,215 @@
+#include "scalers/github/api.h"
+
+#include <algorithm>
+
+#include "base/json_document.h"
+#include "scalers/auth/crypto.h"
+#include "scalers/auth/token.h"
+
+namespace weir::scalers::github {
+namespace {
+
+constexpr size_t kPageSize = 100;
+constexpr int kMaxPages = 100;
+constexpr size_t kListsAtOnce = 8;
+constexpr size_t kMaxRememberedPages = 10'000;
+// What GitHub asks for when a limit is reached and no header says for how long.
+constexpr Duration kUnstatedDelay = 1min;
+
+http::Pairs CommonHeaders() {
+  return {{"Accept", "application/vnd.github+json"}, {"X-GitHub-Api-Version", "2022-11-28"}};
+}
+
+struct App {
+  http::Url token_url;
+  int64_t id = 0;
+  std::string key;
+};
+
+// Dated back, for a clock that runs ahead of GitHub's.
+Result<std::string> SignAsApp(const App& app) {
+  const int64_t now = std::chrono::system_clock::to_time_t(Now());
+  return auth::SignJwt(
+      fmt::format(R"({{"iss":"{}","iat":{},"exp":{}}})", app.id, now - 60, now + 300), app.key);
+}
+
+Task<Result<auth::Token>> FetchInstallationToken(http::Session& session, App app) {
+  WEIR_CO_TRY(const std::string jwt, SignAsApp(app));
+  http::Request request{.url = app.token_url, .headers = CommonHeaders(), .body = ""};
+  request.SetHeader("Authorization", "Bearer " + jwt);
+  WEIR_CO_TRY(const http::Response reply, co_await session.Send(std::move(request)));
+  if (reply.status == 401) co_return Fail("GitHub refused appKey: check it and applicationID");
+  if (reply.status == 404) {
+    co_return Fail("App {} has no such installation: check installationID", app.id);
+  }
+  if (!reply.ok()) co_return tl::make_unexpected(http::StatusError(app.token_url, reply.status));
+  const JsonDocument body = JsonDocument::Parse(reply.body).value_or(JsonDocument());
+  const std::optional<Time> expires = body["expires_at"].Timestamp();
+  if (!body["token"] || !expires) co_return Fail("the reply holds no token: check githubApiURL");
+  co_return auth::Token{.value = body["token"].String(), .expires = *expires};
+}
+
+Result<http::AuthorizerFactory> ParseApp(const Settings& settings, const http::Url& api) {
+  for (const std::string_view key : {"applicationID", "installationID", "appKey"}) {
+    if (settings.Has(key)) continue;
+    return Fail("a GitHub App needs applicationID, installationID and appKey: {} is missing", key);
+  }
+  const App app{api.Descend(fmt::format("app/installations/{}/access_tokens",
+                                        settings.Integer("installationID"))),
+                settings.Integer("applicationID"), settings.Text("appKey")};
+  WEIR_CHECK(SignAsApp(app).map_error([](const Error& error) { return error.In("appKey"); }));
+  return auth::Bearer(
+      {.what = "a GitHub App token",
+       .key = ShareKey({app.token_url.Text(), std::to_string(app.id), app.key}),
+       .fetch = [app](http::Session& session) { return FetchInstallationToken(session, app); }});
+}
+
+// How long to stay away, if the reply says that a rate limit has been reached.
+std::optional<Duration> RateLimitDelay(const http::Response& reply, Time now) {
+  if (reply.status != 403 && reply.status != 429) return std::nullopt;
+  if (const std::optional<Duration> stated = reply.RetryAfter(now))
+    return std::max<Duration>(*stated, 1s);
+  if (reply.Header("x-ratelimit-remaining") == "0") {
+    const std::optional<int64_t> reset = ParseInteger(reply.Header("x-ratelimit-reset"));
+    if (!reset || *reset < 0) return kUnstatedDelay;
+    const int64_t seconds = *reset - std::chrono::system_clock::to_time_t(now);
+    return std::chrono::seconds(std::clamp<int64_t>(seconds, 1, 3600));
+  }
+  if (reply.status == 429 || reply.body.find("rate limit") != std::string::npos) {
+    return kUnstatedDelay;
+  }
+  return std::nullopt;
+}
+
+Result<std::vector<Item>> ReadItems(std::string_view reply, const std::string& member) {
+  const JsonDocument body = JsonDocument::Parse(reply).value_or(JsonDocument());
+  const JsonView list = member.empty() ? body.root() : body[member];
+  if (!list || list.Scalar() || !list.Members().empty()) {
+    return Fail("the reply is not one of GitHub's: check githubApiURL");
+  }
+  std::vector<Item> items;
+  for (const JsonView item : list.Items()) {
+    items.push_back({.id = item["id"].Integer().value_or(0),
+                     .name = item["name"].String(),
+                     .status = item["status"].String(),
+                     .labels = item["labels"].Strings(),
+                     .archived = item["archived"].Bool().value_or(false) ||
+                                 item["disabled"].Bool().value_or(false)});
+  }
+  return items;
+}
+
+}  // namespace
+
+Keys CredentialKeys() {
+  return {
+      {.name = "personalAccessToken", .from = "A", .help = "A token, unless there is an App."},
+      {.name = "applicationID",
+       .kind = Kind::kInteger,
+       .from = "ME",
+       .positive = true,
+       .help = "A GitHub App's id."},
+      {.name = "installationID",
+       .kind = Kind::kInteger,
+       .from = "ME",
+       .positive = true,
+       .help = "The id of its installation."},
+      {.name = "appKey", .from = "A", .help = "Its private key, as PEM."},
+  };
+}
+
+Result<http::Access> ParseCredentials(const Settings& settings, const http::Url& api) {
+  http::Access access{.headers = CommonHeaders()};
+  if (settings.Has("applicationID") || settings.Has("installationID") || settings.Has("appKey")) {
+    WEIR_TRY(access.authorizer, ParseApp(settings, api));
+  } else if (settings.Has("personalAccessToken")) {
+    access.headers.emplace_back("Authorization", "Bearer " + settings.Text("personalAccessToken"));
+  } else {
+    return Fail(
+        "credentials are missing: set the authentication parameter personalAccessToken, or "
+        "appKey with applicationID and installationID");
+  }
+  return access;
+}
+
+Api::Api(Runtime& runtime, Scaler& owner, http::Access access, bool use_etags)
+    : owner_(owner), session_(runtime, owner, std::move(access)), use_etags_(use_etags) {}
+
+Task<Result<std::vector<Listing>>> Api::List(std::vector<http::Url> urls, std::string member) {
+  std::vector<Listing> listings;
+  while (listings.size() < urls.size()) {
+    std::vector<Task<Result<Listing>>> batch;
+    for (size_t i = listings.size(); i < urls.size() && batch.size() < kListsAtOnce; ++i) {
+      batch.push_back(ListOne(urls[i], member));
+    }
+    std::vector<Result<Listing>> results =
+        co_await All(session_.runtime().loop(), std::move(batch));
+    for (Result<Listing>& result : results) {
+      WEIR_CO_TRY(Listing listing, std::move(result));
+      listings.push_back(std::move(listing));
+    }
+  }
+  co_return listings;
+}
+
+void Api::Sweep() {
+  std::erase_if(pages_, [](const auto& entry) { return !entry.second.in_use; });
+  for (auto& [url, page] : pages_) page.in_use = false;
+}
+
+// It counts the pages itself: the URL in a Link header could lead the token anywhere.
+Task<Result<Listing>> Api::ListOne(http::Url url, std::string member) {
+  url = url.With("per_page", std::to_string(kPageSize));
+  std::vector<Item> items;
+  for (int number = 1; number <= kMaxPages; ++number) {
+    WEIR_CO_TRY(const std::optional<Page> page,
+                co_await GetPage(url.With("page", std::to_string(number)), member));
+    if (!page) co_return std::nullopt;
+    items.insert(items.end(), page->items.begin(), page->items.end());
+    if (!page->has_next) co_return items;
+  }
+  co_return Fail("a list from GitHub has more than {} pages: name fewer repositories in repos",
+                 kMaxPages);
+}
+
+Task<Result<std::optional<Api::Page>>> Api::GetPage(http::Url url, std::string member) {
+  http::Request request{.url = url};
+  const auto known = pages_.find(url.Text());
+  if (known != pages_.end()) request.SetHeader("If-None-Match", known->second.etag);
+  WEIR_CO_TRY(const http::Response reply, co_await session_.Send(std::move(request)));
+  if (reply.status == 304 && known != pages_.end()) {
+    known->second.in_use = true;
+    Page page = known->second;
+    // A full page stays the same when the list grows past it.
+    page.has_next |= page.items.size() >= kPageSize;
+    co_return page;
+  }
+  if (reply.status == 404) co_return std::nullopt;
+  if (!reply.ok()) co_return tl::make_unexpected(Refusal(url, reply));
+
+  Page page{.has_next = reply.Header("link").find("rel=\"next\"") != std::string_view::npos,
+            .etag = std::string(reply.Header("etag"))};
+  WEIR_CO_TRY(page.items, ReadItems(reply.body, member));
+  if (use_etags_ && !page.etag.empty() && pages_.size() < kMaxRememberedPages) {
+    pages_[url.Text()] = page;
+  }
+  co_return page;
+}
+
+Error Api::Refusal(const http::Url& url, const http::Response& reply) {
+  if (const std::optional<Duration> delay = RateLimitDelay(reply, Now())) {
+    owner_.RetryAfter(*delay);
+    return {fmt::format(
+        "GitHub's rate limit is reached until {}: raise pollingInterval, name repos, or set "
+        "enableEtags",
+        FormatTime(Now() + *delay))};
+  }
+  if (reply.status == 401) return {"GitHub refused the token: check that it has not expired"};
+  if (reply.status == 403) {
+    return {fmt::format("the token may not read {}: it needs read access to Actions and Metadata",
+                        Truncate(url.escaped_path(), 200))};
+  }
+  return http::StatusError(url, reply.status);
+}
+
+}  // namespace weir::scalers::github

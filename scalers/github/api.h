@@ -1,0 +1,59 @@
+#pragma once
+
+// GitHub's REST API, as far as listing things: credentials, pages, ETags and rate limits.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scalers/http/session.h"
+
+namespace weir::scalers::github {
+
+// A personal access token, or an App's id, installation and key.
+Keys CredentialKeys();
+Result<http::Access> ParseCredentials(const Settings& settings, const http::Url& api);
+
+// The little that matters of a repository, a workflow run or a job.
+struct Item {
+  int64_t id = 0;
+  std::string name;
+  std::string status;
+  std::vector<std::string> labels;
+  bool archived = false;
+};
+
+// Nothing stands for HTTP 404, which GitHub also gives for what the credentials may not see.
+using Listing = std::optional<std::vector<Item>>;
+
+class Api {
+ public:
+  Api(Runtime& runtime, Scaler& owner, http::Access access, bool use_etags);
+
+  // Every page of each list, a few lists at a time. `member` names the list within a reply, unless
+  // the reply is the list.
+  Task<Result<std::vector<Listing>>> List(std::vector<http::Url> urls, std::string member);
+
+  // Forgets the pages that have not been asked for since the last call.
+  void Sweep();
+
+ private:
+  struct Page {
+    std::vector<Item> items;
+    bool has_next = false;
+    std::string etag;
+    bool in_use = true;
+  };
+
+  Task<Result<Listing>> ListOne(http::Url url, std::string member);
+  Task<Result<std::optional<Page>>> GetPage(http::Url url, std::string member);
+  Error Refusal(const http::Url& url, const http::Response& reply);
+
+  Scaler& owner_;
+  http::Session session_;
+  bool use_etags_;
+  std::map<std::string, Page> pages_;  // by URL
+};
+
+}  // namespace weir::scalers::github

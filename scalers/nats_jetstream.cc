@@ -1,0 +1,270 @@
+#include <algorithm>
+#include <set>
+
+#include "base/json_document.h"
+#include "scalers/address_guard.h"
+#include "scalers/auth/http_modes.h"
+#include "scalers/net/endpoint.h"
+
+namespace weir::scalers {
+namespace {
+
+constexpr size_t kMaxPeers = 64;
+
+struct Options {
+  Endpoint monitor;
+  bool https = false;
+  std::string account;
+  std::string stream;
+  std::string consumer;
+  Thresholds thresholds;
+  http::Tls tls;
+};
+
+Result<Options> Parse(const Settings& settings) {
+  const bool https = settings.Bool("useHttps");
+  const Result<Endpoint> monitor =
+      Endpoint::Parse(settings.Text("natsServerMonitoringEndpoint"), https ? "443" : "80");
+  if (!monitor) {
+    return tl::make_unexpected(
+        monitor.error().In("natsServerMonitoringEndpoint must be host:port"));
+  }
+  const std::string& account = settings.Text(settings.Has("accountID") ? "accountID" : "account");
+  if (account.empty()) return Fail("account or accountID is required; the default account is $G");
+  return Options{*monitor,
+                 https,
+                 account,
+                 settings.Text("stream"),
+                 settings.Text("consumer"),
+                 {settings.Number("lagThreshold"), settings.Number("activationLagThreshold")},
+                 auth::ParseHttpTls(settings)};
+}
+
+JsonView Named(JsonView list, std::string_view field, const std::string& name) {
+  for (const JsonView item : list.Items()) {
+    if (item[field].String() == name) return item;
+  }
+  return {};
+}
+
+// What one server knows of the consumer.
+struct Report {
+  // In a cluster, each server lists only what it holds a copy of.
+  enum class Found { kNothing, kAccount, kStream, kConsumer };
+
+  Found found = Found::kNothing;
+  bool clustered = false;
+  std::string server_id;
+  std::string leader;
+  double waiting = 0;
+  double in_flight = 0;
+};
+
+Result<Report> ReadReport(JsonView jsz, const Options& options) {
+  if (jsz["disabled"].Bool().value_or(false)) return Fail("JetStream is not enabled on the server");
+  JsonView account = Named(jsz["account_details"], "id", options.account);
+  if (!account) account = Named(jsz["account_details"], "name", options.account);
+  const JsonView stream = Named(account["stream_detail"], "name", options.stream);
+  const JsonView consumer = Named(stream["consumer_detail"], "name", options.consumer);
+  const std::optional<double> waiting = consumer["num_pending"].Number();
+  const std::optional<double> in_flight = consumer["num_ack_pending"].Number();
+  if (consumer && !(waiting && in_flight))
+    return Fail("the server gave no counts for the consumer");
+  using enum Report::Found;
+  return Report{.found = consumer  ? kConsumer
+                         : stream  ? kStream
+                         : account ? kAccount
+                                   : kNothing,
+                .clustered = static_cast<bool>(jsz["meta_cluster"]),
+                .server_id = jsz["server_id"].String(),
+                .leader = consumer["cluster"]["leader"].String(),
+                .waiting = waiting.value_or(0),
+                .in_flight = in_flight.value_or(0)};
+}
+
+// Where the cluster's monitors may be. Servers advertise only their other ports, so each is tried
+// on the port of the one that is known.
+std::set<std::string> PeerHosts(JsonView varz, const Endpoint& known) {
+  std::set<std::string> hosts = {known.host};
+  const auto add = [&](const std::string& host) {
+    if (hosts.size() < kMaxPeers) hosts.insert(host);
+  };
+  for (const std::string& address : varz["connect_urls"].Strings()) {
+    if (const auto peer = Endpoint::Parse(address)) add(peer->host);
+  }
+  for (const std::string& address : varz["cluster"]["urls"].Strings()) {
+    const auto peer = Endpoint::Parse(address);
+    if (!peer) continue;
+    add(peer->host);
+    // Behind a headless Service, each pod is <pod>.<service>.
+    if (!IsIpAddress(peer->host) && !IsIpAddress(known.host)) {
+      add(peer->host.substr(0, peer->host.find('.')) + "." + known.host);
+    }
+  }
+  return hosts;
+}
+
+class JetStreamScaler : public Scaler {
+ public:
+  JetStreamScaler(Runtime& runtime, Options options)
+      : options_(std::move(options)), session_(runtime, *this, {.tls = options_.tls}) {}
+
+  Task<Result<Reading>> Read() override {
+    WEIR_CO_TRY(const Report report, co_await AskLeader());
+    Reading reading =
+        options_.thresholds.Measure(report.waiting + report.in_flight, Counts::kTotal);
+    reading.waiting = report.waiting;
+    reading.in_flight = report.in_flight;
+    co_return reading;
+  }
+
+ private:
+  struct Server {
+    std::string host;
+    std::string id;
+    std::string name;
+
+    // The id tells whether a load balancer has given both answers from the same server.
+    bool Leads(const Report& report) const {
+      return report.found == Report::Found::kConsumer && report.server_id == id && !name.empty() &&
+             report.leader == name;
+    }
+  };
+
+  struct Answer {
+    Server server;
+    Report report;
+  };
+
+  // Only the consumer's leader has its true counts: the other servers' lag behind or stay at 0.
+  Task<Result<Report>> AskLeader() {
+    // Forgotten until it has answered, in case it hangs.
+    if (const std::optional<Server> known = std::exchange(leader_, std::nullopt)) {
+      const Result<Report> report = co_await Ask(known->host);
+      if (report && known->Leads(*report)) {
+        leader_ = known;
+        co_return report;
+      }
+    }
+    WEIR_CO_TRY(const Report first, co_await Ask(options_.monitor.host));
+    if (!first.clustered) {
+      if (first.found == Report::Found::kConsumer) co_return first;
+      co_return tl::make_unexpected(WhatIsMissing(first.found));
+    }
+    WEIR_CO_TRY(const JsonDocument varz, co_await Get(options_.monitor.host, "varz"));
+    WEIR_CO_TRY(const Answer answer, co_await FindLeader(PeerHosts(varz.root(), options_.monitor)));
+    leader_ = answer.server;
+    co_return answer.report;
+  }
+
+  // Asks all at once and stops at the leader, so that a dead server delays nothing.
+  Task<Result<Answer>> FindLeader(std::set<std::string> hosts) {
+    const Promise<Result<Answer>> outcome(session_.runtime().loop());
+    size_t unanswered = hosts.size();
+    Report::Found most = Report::Found::kNothing;
+    std::optional<Error> failure;
+    const auto consider = [&](const Result<Answer>& answer) {
+      if (answer && answer->server.Leads(answer->report)) return outcome.Set(answer);
+      if (answer) {
+        most = std::max(most, answer->report.found);
+      } else {
+        failure = answer.error();
+      }
+      if (--unanswered > 0) return;
+      Error error = WhatIsMissing(most);
+      if (failure)
+        error.message += fmt::format(" (not every server answered: {})", failure->message);
+      outcome.Set(tl::make_unexpected(error));
+    };
+    TaskScope questions;
+    for (const std::string& host : hosts) questions.Spawn(Then(Interview(host), consider));
+    co_return co_await outcome;
+  }
+
+  Task<Result<Answer>> Interview(std::string host) {
+    WEIR_CO_TRY(const JsonDocument varz, co_await Get(host, "varz"));
+    WEIR_CO_TRY(Report report, co_await Ask(host));
+    co_return Answer{{host, varz["server_id"].String(), varz["server_name"].String()},
+                     std::move(report)};
+  }
+
+  Task<Result<Report>> Ask(std::string host) {
+    const std::string query = http::EncodeForm({{"acc", options_.account}, {"consumers", "true"}});
+    WEIR_CO_TRY(const JsonDocument jsz, co_await Get(host, "jsz?" + query));
+    co_return ReadReport(jsz.root(), options_);
+  }
+
+  Task<Result<JsonDocument>> Get(std::string host, std::string page) {
+    WEIR_CO_TRY(const http::Url url,
+                http::Url::Parse(fmt::format("{}://{}/{}", options_.https ? "https" : "http",
+                                             Endpoint{host, options_.monitor.port}.Text(), page)));
+    WEIR_CO_TRY(const http::Response reply, co_await session_.Get(url));
+    if (!reply.ok()) co_return tl::make_unexpected(http::StatusError(url, reply.status));
+    const Result<JsonDocument> body = JsonDocument::Parse(reply.body);
+    if (body && (*body)["server_id"]) co_return body;
+    co_return Fail("{} did not answer as a NATS monitor does; its port is usually 8222",
+                   url.Authority());
+  }
+
+  Error WhatIsMissing(Report::Found found) const {
+    switch (found) {
+      case Report::Found::kNothing:
+        return {fmt::format("there is no account {} with JetStream; the default account is $G",
+                            options_.account)};
+      case Report::Found::kAccount:
+        return {
+            fmt::format("there is no stream {} in account {}", options_.stream, options_.account)};
+      case Report::Found::kStream:
+        return {fmt::format("there is no consumer {} on stream {}: create it as a durable one",
+                            options_.consumer, options_.stream)};
+      case Report::Found::kConsumer:
+        break;
+    }
+    return {
+        fmt::format("consumer {} has no leader that can be reached: every server needs its "
+                    "monitor on port {}",
+                    options_.consumer, options_.monitor.port)};
+  }
+
+  Options options_;
+  http::Session session_;
+  std::optional<Server> leader_;
+};
+
+}  // namespace
+
+TriggerType NatsJetStream() {
+  const Keys keys = {
+      {.name = "natsServerMonitoringEndpoint",
+       .from = "AM",
+       .required = true,
+       .help = "The HTTP monitor, as `host:8222`."},
+      {.name = "account", .from = "AM", .help = "The account's name; the default one is `$G`."},
+      {.name = "accountID", .from = "AM", .help = "Its id, if that differs. Give either."},
+      {.name = "stream", .required = true, .help = "The stream."},
+      {.name = "consumer", .required = true, .help = "A durable consumer of it."},
+      {.name = "lagThreshold",
+       .kind = Kind::kInteger,
+       .fallback = "10",
+       .positive = true,
+       .help = "Messages for each Job."},
+      {.name = "activationLagThreshold",
+       .kind = Kind::kInteger,
+       .fallback = "0",
+       .help = "No Job starts until there are more messages than this."},
+      {.name = "useHttps", .kind = Kind::kBool, .fallback = "false", .help = "Use TLS."},
+  };
+  return {.name = "nats-jetstream",
+          .summary = "A NATS JetStream consumer",
+          .counts = "waiting and unacknowledged messages, separately",
+          .tested_against = "nats-server, alone and as a cluster",
+          .notes =
+              "In a cluster only the consumer's leader has true counts. It is looked for among the "
+              "hosts of the clients' and routes' URLs, and as `<server>.<endpoint>` behind a "
+              "headless Service, so every server needs its monitor on the same port. While there "
+              "is no leader, the trigger fails.",
+          .keys = keys + auth::HttpTlsKeys(),
+          .prepare = Prepare<JetStreamScaler, Parse>};
+}
+
+}  // namespace weir::scalers
