@@ -1,0 +1,1 @@
+weir_unit_test(web weir_scalers cctz)
