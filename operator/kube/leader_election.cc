@@ -18,8 +18,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr Duration kReleaseLimit = 3s;
-// A heartbeat that is not allowed is no emergency, and stays so until someone changes RBAC.
-constexpr Duration kHeartbeatAfterRefusal = 1min;
 constexpr Duration kOnce = 24h * 365;
 
 // The Lease, or nothing if it is absent.
@@ -115,7 +113,7 @@ class LeaderElection::Impl {
   Task<> Beat() {
     while (true) {
       const bool refused = co_await TryClaim() == Claim::kRefused;
-      co_await Sleep(client_.loop(), refused ? kHeartbeatAfterRefusal : options_.retry_period);
+      co_await Sleep(client_.loop(), refused ? options_.duration : options_.retry_period);
     }
   }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <exception>
 #include <random>
+#include <utility>
 
 #include "base/async.h"
 #include "base/backoff.h"
@@ -23,7 +24,7 @@ using Outcome = tl::expected<void, ApiError>;
 constexpr int kPageSize = 500;
 constexpr Duration kPageTimeout = 60s;
 constexpr Duration kFirstBackoff = 200ms;
-constexpr Duration kLongestBackoff = 10s;
+constexpr Duration kLongestBackoff = 5s;
 // A watch that lasted this long shows that the server works.
 constexpr Duration kSteadyWatch = 2s;
 // Beyond this many events waiting for the Loop, the socket is left unread.
@@ -134,8 +135,10 @@ class Reflector::Impl {
 
   Task<> Run() {
     co_await Sleep(client_.loop(), 0ms);  // no callback runs inside the constructor
-    for (int failures = 0;;) {
-      const bool listing = version_.empty();
+    int failures = 0;
+    bool listing = false;
+    while (true) {
+      const bool just_listed = std::exchange(listing, version_.empty());
       const Clock::time_point start = Clock::now();
       Outcome outcome = co_await (listing ? List() : Watch());
       const bool steady = !listing && Clock::now() - start >= kSteadyWatch;
@@ -146,10 +149,8 @@ class Reflector::Impl {
           outcome ? ApiError{.message = "the watch ended at once"} : std::move(outcome.error());
       // After a broken connection or a 429 the version is still good.
       if (failure.code != 0 && failure.code != 429) version_.clear();
-      if (failure.code == 410 && failures == 0) {
-        ++failures;  // routine, unless it happens again straight away
-        continue;
-      }
+      // A version that has grown too old is routine, and follows every restart of the server.
+      if (failure.code == 410 && !listing && (steady || !just_listed)) continue;
       watch_failing_ = !listing;
       log_.Failed(failure);
       SetState(synced, failure);
@@ -205,7 +206,8 @@ class Reflector::Impl {
                        std::string_view data, std::shared_ptr<void> hold) {
       std::vector<WatchEvent> events = feed->Parse(data);
       if (events.empty()) return;
-      if ((feed->backlog += events.size()) <= kMaxBacklog) hold.reset();
+      feed->backlog += events.size();
+      if (feed->backlog <= kMaxBacklog) hold.reset();
       mailbox.Post([this, feed, alive, hold, events = std::move(events)]() mutable {
         feed->backlog -= events.size();
         if (const auto current = alive.lock()) Receive(*current, std::move(events));

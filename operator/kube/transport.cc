@@ -17,6 +17,7 @@ namespace {
 namespace http = web::http;
 namespace streams = concurrency::streams;
 
+// Nothing that runs on them may wait for a task: that task may need one of them too.
 constexpr size_t kThreads = 4;
 // Longer than any caller's deadline. It only ends what cannot be cancelled: a silent proxy.
 constexpr auto kIdleLimit = 150s;
@@ -171,11 +172,9 @@ class Connections {
     }
     if (!request.content_type.empty()) {
       // When a reused connection closes, cpprestsdk sends the request again if it can rewind the
-      // body. It cannot rewind this one.
+      // body. It cannot rewind this one, which is written at once and read to its length.
       streams::producer_consumer_buffer<uint8_t> body;
-      body.putn_nocopy(reinterpret_cast<const uint8_t*>(request.body.data()), request.body.size())
-          .get();
-      body.close(std::ios::out).get();
+      body.putn_nocopy(reinterpret_cast<const uint8_t*>(request.body.data()), request.body.size());
       message.set_body(body.create_istream(), request.body.size(), request.content_type);
     }
     return message;

@@ -104,6 +104,12 @@ def test_a_410_brings_a_new_list(kube, follow, api_proxy, form):
         ("replaced", "", "1"),
     ]
     assert len(api_proxy.seen(path=LISTS)) == 2
+    assert "410" not in [state[1] for state in probe.reports("state")]
+
+
+def test_a_410_straight_after_a_list_is_a_failure(follow, api_proxy):
+    with api_proxy.expire_watches("configmaps", times=None):
+        follow().expect("state", "true", "410")
 
 
 def test_a_429_or_a_broken_watch_needs_no_new_list(kube, follow, api_proxy):

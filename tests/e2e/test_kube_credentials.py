@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import os
 import select
 import shutil
 import socket
@@ -268,6 +269,11 @@ def test_the_server_must_be_who_it_says(connect, cluster, relay, ca):
     assert "not trusted" in whoami(connect(server={"certificate-authority": None}))
     insecure = {"certificate-authority": None, "insecure-skip-tls-verify": True}
     assert whoami(connect(server=insecure)) == "admin"
+
+
+def test_a_connection_does_not_load_the_systems_roots(connect, tmp_path):
+    os.mkfifo(tmp_path / "roots")  # opening it would never return
+    assert whoami(connect(env={"SSL_CERT_FILE": tmp_path / "roots"})) == "admin"
 
 
 def test_an_ipv6_address_and_a_path_prefix(connect, cluster, relay, token_for, ca, ipv6):

@@ -34,6 +34,13 @@ def test_each_method_and_its_refusals(kube_probe, maps):
     assert probe.send("GET", f"{maps}/a") == (404, "NotFound", 'configmaps "a" not found')
 
 
+def test_a_burst_of_writes_ties_up_no_thread(kube_probe, maps):
+    probe = kube_probe()
+    probe.tell("block", "200ms")  # so that they all start together
+    replies = [probe.begin("POST", f"{maps}?dryRun=All", named("a")) for _ in range(200)]
+    assert {reply().code for reply in replies} == {200}
+
+
 def test_a_name_cannot_reach_another_path(probe, api_proxy, maps):
     for name in ["", ".", "..", "a%2Fstatus"]:
         assert probe.send("DELETE", f"{maps}/{name}").code == 400
@@ -110,12 +117,12 @@ def test_cancelled_requests_give_up_their_places(probe, api_proxy):
     holds_for(lambda: held.hits == 32 and not probe.reports("reply"), "the rest wait", 0.3)
 
 
-def test_cancelling_at_any_moment_is_safe(kube_probe, namespace):
+def test_cancelling_at_any_moment_is_safe(kube_probe, namespace, maps):
     probe = kube_probe()
     for round_ in range(60):
         probe.tell("cache", "v1", "configmaps", namespace, "")
         for _ in range(4):
-            probe.begin("GET", "/version")
+            probe.begin("POST", f"{maps}?dryRun=All", named("a"))
         time.sleep(round_ % 20 / 1000)  # sweeps the moment across connecting, asking and reading
         probe.tell("cancel")
         probe.tell("drop-cache")

@@ -66,8 +66,8 @@ TEST(Reply, OnlyAStatusIsQuoted) {
   EXPECT_EQ(ErrorFromStatus(502, *page.json).message, "the server answered HTTP 502");
 }
 
-const Time kNoon = *ParseTime("2027-01-15T12:00:00Z");
-const LeaseObserver::Instant kStart = LeaseObserver::Instant() + 1h;
+constexpr Time kNoon = Time() + 24h * 20'000 + 12h;
+constexpr LeaseObserver::Instant kStart = LeaseObserver::Instant() + 1h;
 
 TEST(Lease, ExpiresByHowLongItStoodStillNotByItsTimes) {
   for (const Duration skew : {-24h, 0h, 24h}) {
@@ -106,7 +106,7 @@ TEST(Lease, CountsOnlyChangesOfHolderAndSurvivesWriting) {
 class WorkQueueTest : public testing::Test {
  public:
   // Runs until the key "end" has been worked on.
-  Texts Run() {
+  Texts Work() {
     loop.Run();
     return std::exchange(worked, {});
   }
@@ -125,7 +125,7 @@ class WorkQueueTest : public testing::Test {
 TEST_F(WorkQueueTest, HoldsAKeyOnceAndWorksLater) {
   for (const Key& key : {b, a, b, a, end}) queue.Add(key);
   EXPECT_THAT(worked, ElementsAre());
-  EXPECT_THAT(Run(), ElementsAre("b", "a"));
+  EXPECT_THAT(Work(), ElementsAre("b", "a"));
 }
 
 TEST_F(WorkQueueTest, AKeyThatAddsItselfStarvesNothing) {
@@ -134,7 +134,7 @@ TEST_F(WorkQueueTest, AKeyThatAddsItselfStarvesNothing) {
     if (key == a) queue.Add(a);
   };
   for (const Key& key : {a, b, end}) queue.Add(key);
-  EXPECT_THAT(Run(), ElementsAre("a", "posted", "b", "posted"));
+  EXPECT_THAT(Work(), ElementsAre("a", "posted", "b", "posted"));
 }
 
 TEST_F(WorkQueueTest, TheEarliestAlarmWins) {
@@ -143,7 +143,7 @@ TEST_F(WorkQueueTest, TheEarliestAlarmWins) {
   queue.AddAfter(a, 5ms);
   queue.AddAfter(a, 1h);
   also = [&](const Key& /*key*/) { queue.Add(end); };
-  EXPECT_THAT(Run(), ElementsAre("a"));
+  EXPECT_THAT(Work(), ElementsAre("a"));
 }
 
 TEST_F(WorkQueueTest, BacksOffEachKeyUntilItSucceeds) {
@@ -162,7 +162,7 @@ TEST_F(WorkQueueTest, ForgetsTurnAlarmAndBackoff) {
   queue.Retry(a);
   queue.Forget(a);
   queue.AddAfter(end, 5ms);
-  EXPECT_THAT(Run(), ElementsAre());
+  EXPECT_THAT(Work(), ElementsAre());
   EXPECT_EQ(queue.Retry(a), 100ms);
 }
 
@@ -171,7 +171,7 @@ TEST_F(WorkQueueTest, TenThousandKeysEachRunOnce) {
     queue.AddAfter({"", std::to_string(i % 10'000)}, 1ms * (1 + i % 7));
   }
   queue.AddAfter(end, 10ms);
-  EXPECT_EQ(Run().size(), 10'000);
+  EXPECT_EQ(Work().size(), 10'000);
 }
 
 Task<> Pass(Turnstile& turnstile, Loop& loop, std::string name, Texts& entered) {
