@@ -5,7 +5,20 @@
 namespace weir::api {
 namespace {
 
-using Variables = std::map<std::string, Result<std::string>, std::less<>>;
+// The variables that are defined so far.
+struct Variables {
+  std::map<std::string, Result<std::string>, std::less<>> values;
+  // By prefix. Any variable that is otherwise unknown might have come from there.
+  std::vector<std::pair<std::string, Error>> missing_imports;
+
+  std::optional<Result<std::string>> Find(std::string_view name) const {
+    if (auto found = values.find(name); found != values.end()) return found->second;
+    for (const auto& [prefix, error] : missing_imports) {
+      if (name.starts_with(prefix)) return tl::make_unexpected(error);
+    }
+    return std::nullopt;
+  }
+};
 
 // References can double a value at each step. Linux refuses a longer variable too.
 constexpr size_t kMaxValueBytes = size_t{128} << 10;
@@ -20,12 +33,10 @@ Result<std::string> Expand(std::string_view text, const Variables& known) {
       text.remove_prefix(text.starts_with("$$") ? 2 : 1);
       continue;
     }
-    if (auto found = known.find(text.substr(2, close - 2)); found == known.end()) {
-      value += text.substr(0, close + 1);
-    } else {
-      WEIR_TRY(const std::string referred, Result<std::string>(found->second));
-      value += referred;
-    }
+    WEIR_TRY(
+        const std::string referred,
+        known.Find(text.substr(2, close - 2)).value_or(std::string(text.substr(0, close + 1))));
+    value += referred;
     if (value.size() > kMaxValueBytes) return Fail("it expands to more than 128 KiB");
     text.remove_prefix(close + 1);
   }
@@ -80,19 +91,18 @@ Result<std::string> ContainerEnvironment::Resolve(std::string_view name,
   Variables known;
   for (const Import& from : imports) {
     if (const std::optional<StringMap>& contents = data.at(from.source)) {
-      for (const auto& [key, value] : *contents) known.insert_or_assign(from.prefix + key, value);
-    } else if (!from.optional && name.starts_with(from.prefix)) {
-      known.emplace(name, ReadKey(data, from.source, name));
+      for (const auto& [key, value] : *contents)
+        known.values.insert_or_assign(from.prefix + key, value);
+    } else if (!from.optional) {
+      known.missing_imports.emplace_back(from.prefix, ReadKey(data, from.source, "").error());
     }
   }
   for (const Variable& variable : variables) {
     auto value = variable.source ? ReadKey(data, *variable.source, variable.key)
                                  : Expand(variable.value, known);
-    if (value || !variable.optional) known.insert_or_assign(variable.name, std::move(value));
+    if (value || !variable.optional) known.values.insert_or_assign(variable.name, std::move(value));
   }
-  auto found = known.find(name);
-  if (found == known.end()) return "";
-  return found->second.map_error([&](const Error& error) {
+  return known.Find(name).value_or("").map_error([&](const Error& error) {
     return error.In(fmt::format("variable {} of container {}", name, container));
   });
 }

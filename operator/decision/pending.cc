@@ -24,6 +24,7 @@ class Surveyor {
   void Visit(const Execution& execution, int pods_per_job) {
     if (execution.job && execution.job->suspended) {
       ++(execution.job->queued_by_kueue ? in_kueue_ : born_suspended_);
+      AddUnbound(execution, pods_per_job, /*judged=*/true);
       return;
     }
     int present = 0;

@@ -112,15 +112,15 @@ void Close(Suspension& suspension, Time now) {
   suspension.fix.clear();
 }
 
-// The oldest that has ended goes first. What blocks work now never goes.
+// The oldest that has ended goes first. What blocks work now, and the newcomer, never go.
 void Prepend(std::vector<Suspension>& suspensions, Suspension suspension) {
-  suspensions.insert(suspensions.begin(), std::move(suspension));
-  while (suspensions.size() > kMaxSuspensions) {
+  while (suspensions.size() >= kMaxSuspensions) {
     auto oldest = std::ranges::max_element(
         suspensions.rbegin(), suspensions.rend(), {},
         [](const Suspension& s) { return std::pair(!s.blocks(), s.until.has_value()); });
     suspensions.erase(std::next(oldest).base());
   }
+  suspensions.insert(suspensions.begin(), std::move(suspension));
 }
 
 void UpdateSuspensions(std::vector<Suspension>& suspensions, std::vector<Cause> blockers,

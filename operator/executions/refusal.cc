@@ -17,7 +17,10 @@ bool Contains(std::string_view text, std::string_view part) {
 
 std::optional<std::string> TemplateProblem(int code, std::string_view message) {
   // Webhooks and policies may answer with the same codes as validation.
-  if ((code != 400 && code != 422) || Contains(message, "denied")) return std::nullopt;
+  if (code != 400 && code != 422) return std::nullopt;
+  if (Contains(message, " denied the request") || Contains(message, " denied request")) {
+    return std::nullopt;
+  }
   static const RE2 kPreamble(
       R"(^.*?(?:is invalid|cannot be handled as a Job)(?:: strict decoding error)?: (?:json: )?)");
   // A path begins a clause, or follows the decoder's words; "spec." elsewhere is a user's value.

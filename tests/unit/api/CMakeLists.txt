@@ -1,0 +1,1 @@
+weir_unit_test(api weir_api)
