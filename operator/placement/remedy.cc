@@ -182,7 +182,7 @@ Remedy FindRemedy(const PodSpec& pod, const NodeState& state, const Verdict& ver
       must_wait = true;
       advise(obstacle.rule == Rule::kCordon
                  ? "uncordon it"
-                 : fmt::format("wait until it is no longer {}", StateBehind(*obstacle.taint)));
+                 : fmt::format("wait for its taint {} to go", obstacle.name));
     } else if (obstacle.rule == Rule::kTaint) {
       const model::Taint& taint = *obstacle.taint;
       edited.tolerations.push_back({taint.key, taint.value.empty(), taint.value, taint.effect});

@@ -1,0 +1,1 @@
+weir_unit_test(placement weir_placement yaml-cpp)
