@@ -13,7 +13,8 @@ void Usage::Add(const model::BoundPod& pod) {
 void Usage::Remove(const model::BoundPod& pod) {
   --pods;
   for (const auto& [name, amount] : pod.requests) {
-    if ((requests[name] -= amount) == 0) requests.erase(name);
+    requests[name] -= amount;
+    if (requests[name] == 0) requests.erase(name);
   }
   for (const model::HostPort& port : pod.host_ports) {
     const auto held = std::ranges::find(host_ports, port);

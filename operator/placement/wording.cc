@@ -21,8 +21,9 @@ std::string DescribeAmount(std::string_view resource, int64_t amount) {
 
   constexpr std::string_view kPrefixes = "KMGTPE";
   size_t prefix = 0;
-  double scaled = static_cast<double>(amount) / 1024;
-  for (; scaled >= 1024; scaled /= 1024) ++prefix;
+  int64_t unit = 1024;
+  for (; amount / unit >= 1024; unit *= 1024) ++prefix;
+  const double scaled = static_cast<double>(amount) / static_cast<double>(unit);
   return fmt::format("{}{}i", FormatNumber(std::floor(scaled * 100) / 100), kPrefixes[prefix]);
 }
 
