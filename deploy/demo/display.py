@@ -1,4 +1,4 @@
-"""What the demo prints: redrawn in place on a terminal, and a line for each change elsewhere."""
+"""What the demo prints: redrawn in place on a terminal, and a line for each item elsewhere."""
 
 import contextlib
 import os
@@ -51,7 +51,7 @@ class Progress:
     def __init__(self, total: int, maximum: int) -> None:
         self._total = total
         self._maximum = maximum
-        self._last = ""
+        self._shown: object = None
 
     def show(self, *, waiting: int, done: int, jobs: int, reason: str) -> None:
         taken = max(self._total - waiting - done, 0)
@@ -62,7 +62,8 @@ class Progress:
         )
         line = f"  {bar}  {done:2} done  {waiting:2} queued  Jobs {jobs}/{self._maximum}  "
         line = (line + _styled(_DIM, reason)).rstrip()
-        if line != self._last:
-            redraw = "\033[F\033[K" if _IS_TERMINAL and self._last else ""
+        state = line if _IS_TERMINAL else done
+        if state != self._shown:
+            redraw = "\033[F\033[K" if _IS_TERMINAL and self._shown else ""
             print(redraw + line, flush=True)
-            self._last = line
+            self._shown = state

@@ -4,7 +4,7 @@ kind: ScaledJob
 metadata:
   name: train
 spec:
-  maxReplicaCount: 2
+  maxReplicaCount: 4
   pollingInterval: 1
   placement:
     whenNoNodeFits: Wait

@@ -103,6 +103,8 @@ def _api_server(layout: Layout) -> list[str]:
         "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
         # Only the node lifecycle controller would remove the taint that this puts on new nodes.
         "--disable-admission-plugins=TaintNodesByCondition",
+        # It needs progress reports that Debian's etcd never sends, and breaks plain watches too.
+        "--feature-gates=WatchList=false",
         "--shutdown-watch-termination-grace-period=1s",
         "--profiling=false",
     ]

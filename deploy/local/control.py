@@ -176,7 +176,7 @@ class Cluster:
 
     def watch(self, path: str) -> Iterator[Any]:
         """The events of a collection, starting with an ADDED for each object that it has."""
-        return map(json.loads, self._send("GET", f"{path}?watch=true", timeout=None))
+        return map(_watch_event, self._send("GET", f"{path}?watch=true", timeout=None))
 
     def _send(
         self, method: str, path: str, body: object = None, timeout: float | None = 60
@@ -304,6 +304,13 @@ def forget_proxies() -> None:
 
 def _is_proxy_variable(name: str) -> bool:
     return name.lower() in ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+
+
+def _watch_event(line: bytes) -> Any:
+    event = json.loads(line)
+    if event["type"] == "ERROR":
+        raise ClusterError(f"a watch failed: {event['object']['message']}")
+    return event
 
 
 def _is_json(response: http.client.HTTPResponse) -> bool:

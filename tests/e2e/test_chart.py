@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import socketserver
@@ -14,6 +15,7 @@ import yaml
 from deploy.demo import scenes, stage
 from deploy.local.control import Cluster
 from harness import REPOSITORY, binary, wait_until
+from harness.operator import Metrics
 
 SYSTEM = stage.OPERATOR_NAMESPACE
 OPERATOR = f"system:serviceaccount:{SYSTEM}:weir"
@@ -73,6 +75,15 @@ def assert_nothing_was_forbidden(cluster):
     assert "forbidden" not in log.lower(), log
 
 
+def assert_the_monitored_metrics_exist(cluster):
+    pods = f"/api/v1/namespaces/{SYSTEM}/pods"
+    [pod] = cluster.api("GET", pods)["items"]
+    scrape = Metrics(cluster.api("GET", f"{pods}/{pod['metadata']['name']}:8080/proxy/metrics"))
+    for file in ("rules.yaml", "dashboard.json"):
+        used = set(re.findall(r"weir_\w+", (stage.CHART / "monitoring" / file).read_text()))
+        assert used <= {name for name, _, _ in scrape.samples}
+
+
 def ensure_namespace(cluster, name):
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
     cluster.kubectl("apply", "-f", "-", stdin=json.dumps(namespace))
@@ -109,6 +120,7 @@ def test_the_demo_runs_under_the_charts_own_rbac(cluster, redis, capsys):
     assert "All 20 items were processed once, by real pods" in output
     assert "example.com/accelerator" in output
     assert_nothing_was_forbidden(cluster)
+    assert_the_monitored_metrics_exist(cluster)
     cluster.kubectl("delete", "wsj", "--all", "-n", scenes.NAMESPACE)
 
 

@@ -80,6 +80,12 @@ def test_the_real_node_can_be_hidden_for_a_while(cluster, kube, nodes):
     assert kube.get("Node", cluster.node_name)
 
 
+def test_a_watch_needs_no_resource_version(cluster, kube, namespace):
+    events = cluster.watch(f"/apis/batch/v1/namespaces/{namespace}/jobs")
+    kube.create(job("work", "true"))
+    assert next(events)["object"]["metadata"]["name"] == "work"
+
+
 def test_objects_survive_a_restart_of_the_api_server(cluster, kube, namespace):
     cluster.stop("kube-apiserver")
     assert not port_is_open(443)
