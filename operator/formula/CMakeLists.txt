@@ -1,1 +1,1 @@
-weir_library(formula PUBLIC weir_base)
+weir_library(formula PUBLIC weir_base PRIVATE cctz)

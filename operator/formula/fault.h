@@ -22,6 +22,7 @@ std::string_view Name(Code code);
 struct Position {
   int line = 1;
   int column = 1;
+  size_t offset = 0;  // in bytes, from 0
 };
 
 // Why a formula did not parse or run. The message reads "Line 9, Col 43: ...".

@@ -1,0 +1,231 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "operator/formula/formula.h"
+#include "operator/formula/lexer.h"
+#include "operator/formula/program.h"
+#include "operator/formula/scope.h"
+
+namespace weir::formula {
+namespace {
+
+using Kind = Token::Kind;
+
+Expression Around(Expression operand, Position position, Expression::Form form) {
+  Expression outer{position, std::move(form)};
+  outer.operands.push_back(std::move(operand));
+  return outer;
+}
+
+bool CanStop(const Expression& expression) {
+  return std::holds_alternative<Stop>(expression.form) ||
+         std::ranges::any_of(expression.operands, CanStop);
+}
+
+Checked<> CheckArity(const Token& name, Arity arity, size_t given) {
+  if (given >= arity.least && given <= arity.most) return {};
+  const bool too_few = given < arity.least;
+  std::string_view bound = too_few ? "at least " : "at most ";
+  if (arity.least == arity.most) bound = "";
+  return FailAt(name.position, Code::kSyntaxError, "{} takes {}{}, not {}", name.text, bound,
+                Plural(static_cast<int64_t>(too_few ? arity.least : arity.most), "argument"),
+                given);
+}
+
+template <class Entry>
+Checked<const Entry*> Resolve(std::span<const Entry> table, std::string_view kind,
+                              const Token& name) {
+  if (const Entry* entry = Find(table, name.text)) return entry;
+  return FaultAt(name.position, Code::kUnknownName,
+                 DescribeUnknown(kind, name.text, NamesIn(table)));
+}
+
+// Recursive descent. `depth` counts what encloses the expression being read, and so bounds the
+// recursion of the parser, the evaluator and the destructors alike.
+class Parser {
+ public:
+  explicit Parser(std::vector<Token> tokens) : tokens_(std::move(tokens)) {}
+
+  Checked<Program> ParseProgram() {
+    Program program;
+    while (Peek().kind != Kind::kEnd) {
+      if (Accept(";")) continue;
+      if (program.statements.size() == kMaxStatements) {
+        return FailAt(Peek().position, Code::kLimitExceeded,
+                      "the formula has more than {} statements", kMaxStatements);
+      }
+      WEIR_TRY(program.statements.emplace_back(), ParseStatement());
+    }
+    if (program.statements.empty()) {
+      return FailAt({}, Code::kSyntaxError, "the formula is empty, or is all comment");
+    }
+    WEIR_CHECK(scope_.CheckForMisspeltSettings());
+    program.variables = scope_.VariableNames();
+    return program;
+  }
+
+ private:
+  const Token& Peek() const { return tokens_[next_]; }
+  const Token& Take() { return tokens_[next_++]; }
+  bool AtNameThen(std::string_view symbol) const {
+    return Peek().kind == Kind::kName && tokens_[next_ + 1].Is(symbol);
+  }
+
+  bool Accept(std::string_view symbol) {
+    if (!Peek().Is(symbol)) return false;
+    ++next_;
+    return true;
+  }
+
+  tl::unexpected<Fault> Expected(std::string_view what) const {
+    const Token& found = Peek();
+    return FailAt(found.position, Code::kSyntaxError, "expected {}, found {}{}", what,
+                  found.kind == Kind::kEnd ? "the end of the formula" : Quote(found.text),
+                  found.Is("=") ? "; compare with ==" : "");
+  }
+
+  Checked<> Expect(std::string_view symbol) {
+    if (Accept(symbol)) return {};
+    return Expected(Quote(symbol));
+  }
+
+  Checked<Statement> ParseStatement() {
+    const Token& first = Peek();
+    const bool assigns = AtNameThen("=");
+    if (assigns) next_ += 2;
+    Statement statement{first.position};
+    WEIR_TRY(statement.expression, ParseExpression(0));
+    if (Peek().kind != Kind::kEnd) WEIR_CHECK(Expect(";"));
+    if (assigns) {
+      WEIR_TRY(statement.destination, scope_.Assign(first));
+    } else if (!CanStop(statement.expression)) {
+      return FailAt(first.position, Code::kSyntaxError,
+                    "this statement does nothing; assign with =, or call stop()");
+    }
+    return statement;
+  }
+
+  Checked<Expression> ParseExpression(int depth) {
+    WEIR_TRY(Expression first, ParseChain(depth, 0));
+    if (!Peek().Is("?")) return first;
+    Expression choice = Around(std::move(first), Peek().position, Choice());
+    while (Accept("?")) {
+      WEIR_TRY(choice.operands.emplace_back(), ParseExpression(depth + 1));
+      WEIR_CHECK(Expect(":"));
+      WEIR_TRY(choice.operands.emplace_back(), ParseChain(depth, 0));
+    }
+    return choice;
+  }
+
+  const Operator* OperatorAbove(int precedence) const {
+    const Operator* op = Peek().kind == Kind::kSymbol ? Find(Operators(), Peek().text) : nullptr;
+    return op != nullptr && op->precedence > precedence ? op : nullptr;
+  }
+
+  // Each right operand takes the operators that bind tighter, so the rest apply left to right.
+  Checked<Expression> ParseChain(int depth, int precedence) {
+    const Position start = Peek().position;
+    WEIR_TRY(Expression first, ParseUnary(depth));
+    if (OperatorAbove(precedence) == nullptr) return first;
+    Expression chain = Around(std::move(first), start, Chain());
+    while (const Operator* op = OperatorAbove(precedence)) {
+      std::get<Chain>(chain.form).links.push_back({op, Take().position});
+      WEIR_TRY(chain.operands.emplace_back(), ParseChain(depth, op->precedence));
+    }
+    return chain;
+  }
+
+  Checked<Expression> ParseUnary(int depth) {
+    const Token& first = Peek();
+    if (depth > kMaxNesting) {
+      return FailAt(first.position, Code::kLimitExceeded,
+                    "the formula nests more than {} levels deep", kMaxNesting);
+    }
+    if (Accept("-") || Accept("!")) {
+      WEIR_TRY(Expression operand, ParseUnary(depth + 1));
+      return Around(std::move(operand), first.position,
+                    first.Is("-") ? Expression::Form(Minus()) : Not());
+    }
+    WEIR_TRY(Expression primary, ParsePrimary(depth));
+    if (const auto* metric = std::get_if<Metric>(&primary.form); metric && Accept(".")) {
+      WEIR_TRY(primary, ParseMethodCall(depth, *metric));
+    }
+    if (!Accept(".")) return primary;
+    return ParseMember(std::move(primary));
+  }
+
+  Checked<Expression> ParsePrimary(int depth) {
+    const Token& token = Peek();
+    if (token.kind == Kind::kNumber) return Expression{token.position, Value(Take().number)};
+    if (token.kind == Kind::kString) return Expression{token.position, Value(Take().text)};
+    if (AtNameThen("(")) return ParseFunctionCall(depth);
+    if (token.kind == Kind::kName) {
+      WEIR_TRY(Expression::Form form, scope_.Read(Take()));
+      return Expression{token.position, std::move(form)};
+    }
+    if (!Accept("(")) return Expected("a value");
+    WEIR_TRY(Expression inner, ParseExpression(depth + 1));
+    WEIR_CHECK(Expect(")"));
+    return inner;
+  }
+
+  Checked<Expression> ParseMember(Expression timestamp) {
+    if (Peek().kind != Kind::kName) return Expected("a member such as hour");
+    const Token& name = Take();
+    if (Find(Methods(), name.text) != nullptr) {
+      return FailAt(name.position, Code::kTypeMismatch,
+                    "{} must follow the name of a metric, such as $PendingTasks", name.text);
+    }
+    WEIR_TRY(const Member* member, Resolve(Members(), "member", name));
+    return Around(std::move(timestamp), name.position, member);
+  }
+
+  Checked<Expression> ParseMethodCall(int depth, Metric metric) {
+    if (Peek().kind != Kind::kName) return Expected("a method such as GetSample");
+    const Token& name = Take();
+    WEIR_TRY(const Method* method, Resolve(Methods(), "method", name));
+    return ParseArguments(depth, name, method->arity, MethodCall{metric, method});
+  }
+
+  Checked<Expression> ParseFunctionCall(int depth) {
+    const Token& name = Take();
+    WEIR_TRY(const Function* function, Resolve(Functions(), "function", name));
+    Expression::Form form = function;
+    if (name.text == "rand") form = Random();
+    if (name.text == "stop") form = Stop();
+    return ParseArguments(depth, name, function->arity, std::move(form));
+  }
+
+  Checked<Expression> ParseArguments(int depth, const Token& name, Arity arity,
+                                     Expression::Form form) {
+    Expression call{Peek().position, std::move(form)};
+    WEIR_CHECK(Expect("("));
+    if (!Accept(")")) {
+      do {
+        WEIR_TRY(call.operands.emplace_back(), ParseExpression(depth + 1));
+      } while (Accept(","));
+      if (!Accept(")")) return Expected(R"-("," or ")")-");
+    }
+    WEIR_CHECK(CheckArity(name, arity, call.operands.size()));
+    return call;
+  }
+
+  std::vector<Token> tokens_;
+  size_t next_ = 0;
+  Scope scope_;
+};
+
+}  // namespace
+
+Formula::Formula() : program_(std::make_shared<const Program>()) {}
+
+Checked<Formula> Parse(std::string_view text) {
+  if (text.size() > kMaxBytes) {
+    return FailAt({}, Code::kLimitExceeded, "the formula is longer than {} bytes", kMaxBytes);
+  }
+  WEIR_TRY(std::vector<Token> tokens, Tokenize(text));
+  WEIR_TRY(Program program, Parser(std::move(tokens)).ParseProgram());
+  return Formula(std::make_shared<const Program>(std::move(program)));
+}
+
+}  // namespace weir::formula
