@@ -4,11 +4,12 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build test lint format image demo manifests clean
+.PHONY: help build test lint fuzz format image demo manifests clean
 
 export PATH := $(abspath $(or $(WEIR_TOOLS),.tools))/bin:$(PATH)
 
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
 TEST_WORKERS ?= 3
 IMAGE ?= localhost/weir:$(shell sed -n 's/^appVersion: //p' charts/weir/Chart.yaml)
 
@@ -55,6 +56,13 @@ lint: ## Check formatting, types, the chart and generated files, and run clang-t
 	tools/manifests --check
 	$(call compile,release,generated)
 	ls -S $(filter %.cc,$(cxx_files)) | xargs -P $(JOBS) -n 1 clang-tidy -quiet -p build
+
+fuzz: ## Fuzz the formula language under sanitizers, for FUZZ_SECONDS
+	tools/install build
+	$(call compile,debug,formula_fuzzer)
+	mkdir -p build/fuzz/corpus
+	build/debug/tests/fuzz/formula_fuzzer -max_total_time=$(FUZZ_SECONDS) -max_len=8200 -timeout=10 \
+		-print_final_stats=1 -artifact_prefix=build/fuzz/ build/fuzz/corpus tests/fuzz/formula_seeds
 
 format: ## Format the C++ and the Python
 	tools/install lint python

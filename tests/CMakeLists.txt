@@ -23,3 +23,5 @@ endfunction()
 weir_test_tool(trigger_probe weir_scalers)
 weir_test_tool(kube_probe weir_kube)
 weir_test_tool(fit_probe weir_placement)
+
+add_subdirectory(fuzz)
