@@ -66,7 +66,7 @@ def test_a_long_list_is_paged_and_a_long_burst_is_not_lost(
     api_proxy.answer(410, path="continue=", times=1)
     lister = kube_probe(api_proxy.kubeconfig)
     lister.tell("cache", "v1", "configmaps", namespace, "")
-    assert lister.expect("state") == ("true", "ok", "600")
+    assert lister.expect("state", "true") == ("ok", "600")
     assert len(lister.reports("change")) == 600
     lists = [request.path for request in api_proxy.seen(path=LISTS)]
     assert ["continue=" in path for path in lists] == [False, True, False, True]
