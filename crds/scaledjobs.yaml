@@ -108,26 +108,31 @@ spec:
                 type: integer
                 format: int32
                 minimum: 0
+                maximum: 2147483647
               maxReplicaCount:
                 description: The most executions at once, under any strategy. Defaults to 100.
                 type: integer
                 format: int32
                 minimum: 0
+                maximum: 2147483647
               maxPending:
                 description: The most executions that are not yet running. No limit when omitted.
                 type: integer
                 format: int32
                 minimum: 1
+                maximum: 2147483647
               successfulJobsHistoryLimit:
                 description: Completed Jobs to keep. Defaults to 100.
                 type: integer
                 format: int32
                 minimum: 0
+                maximum: 2147483647
               failedJobsHistoryLimit:
                 description: Failed Jobs to keep. Defaults to 100.
                 type: integer
                 format: int32
                 minimum: 0
+                maximum: 2147483647
               envSourceContainerName:
                 description: The container whose variables `*FromEnv` keys read. Defaults to the first.
                 type: string
@@ -203,6 +208,7 @@ spec:
                     type: integer
                     format: int32
                     minimum: 0
+                    maximum: 2147483647
                   maxDelay:
                     description: The longest delay between trials. Defaults to 5m.
                     type: string

@@ -153,7 +153,10 @@ void Reconciler::Assess(Round round) {
                          Newcomers(ledger_, observation.executions);
   current.wanted = static_cast<int>(std::clamp<int64_t>(wanted, 0, kMostWanted));
   if (current.demand.read_again_at) current.poller->ReadBy(*current.demand.read_again_at);
-  if (current.wanted == 0 && !creator_.busy()) creator_.ForgetRejection();
+  if (current.wanted == 0 && !creator_.busy()) {
+    creator_.ForgetRejection();
+    current.last_dry_run = 0;
+  }
 }
 
 decision::Plan Reconciler::Decide(Time now) {

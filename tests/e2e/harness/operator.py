@@ -37,9 +37,9 @@ class Operator(Process):
         """Whether it ended with a failure that the test neither caused nor waited for."""
         return not self.running and self.popen.returncode != 0 and not self._ended_by_test
 
-    def start(self):
+    def start(self, wait=True):
         self._ended_by_test = False
-        return super().start()
+        return super().start(wait)
 
     def signal(self, number):
         self._ended_by_test |= number == signal.SIGKILL

@@ -70,7 +70,7 @@ class Process:
     def running(self):
         return self.popen is not None and self.popen.poll() is None
 
-    def start(self):
+    def start(self, wait=True):
         assert not self.running, f"{self.command[0]} is already running"
         with self.log.open("ab") as log:
             self.popen = subprocess.Popen(
@@ -79,7 +79,7 @@ class Process:
                 start_new_session=True,
                 **{"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **self._options},
             )
-        if self._ready:
+        if self._ready and wait:
             try:
                 wait_until(self._is_ready, f"{self.command[0]} to be ready", self._timeout)
             except BaseException as error:
