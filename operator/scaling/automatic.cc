@@ -16,7 +16,8 @@ using api::Acknowledge;
 using api::Combine;
 
 // While Jobs are taking items, frequent readings catch each fall before an arrival hides it.
-constexpr Duration kFollowUp = 5s;
+constexpr Duration kFollowUp = 2s;
+constexpr Duration kUnhurriedFollowUp = 5s;
 constexpr Duration kSoonestFollowUp = 500ms;
 
 // A reading, reduced to what the sum needs.
@@ -137,6 +138,7 @@ class Round {
       const double jobs = JobsFor(load.items, reading->target);
       if (load.kind == Load::kWaiting) {
         counts_waiting_ = true;
+        held_is_complete_ = held_is_complete_ && load.held;
         if (reading->active) waiting_ = Merge(waiting_, jobs);
         if (jobs > 0) evidence.work_waits = true;
         evidence.taken = Merge(evidence.taken, JobsFor(Taken(i, load), reading->target));
@@ -148,6 +150,9 @@ class Round {
       }
     }
     if (failed_ == 0 && !evidence.work_waits) evidence.work_waits = false;
+    // Fewer in progress than settled Jobs: workers acknowledge on receipt.
+    if (evidence.held < census_.settled - evidence.floor) held_is_complete_ = false;
+    evidence.held_is_complete = held_is_complete_;
     floor_ = evidence.floor;
     return evidence;
   }
@@ -212,8 +217,11 @@ class Round {
     const Time at = observation_.at;
     if (more > 0 && census_.pending == 0) memory_.expect_takes_until = at + policy_.claim_timeout;
     if (WholeJobs(claims_.unsure) == 0 && at >= memory_.expect_takes_until) return std::nullopt;
-    const Time next =
-        std::clamp(claims_.surer_at.value_or(Time::max()), at + kSoonestFollowUp, at + kFollowUp);
+    // Where items in progress are counted, no take can hide, and a dear API is spared the reads.
+    const Time surer_at = claims_.surer_at.value_or(Time::max());
+    const Time next = held_is_complete_
+                          ? std::max(surer_at, at + kUnhurriedFollowUp)
+                          : std::clamp(surer_at, at + kSoonestFollowUp, at + kFollowUp);
     if (next >= at + policy_.polling_interval) return std::nullopt;
     return next;
   }
@@ -246,7 +254,9 @@ class Round {
     }
     if (policy_.acknowledge == Acknowledge::kAuto) {
       if (assumes_acknowledged) {
-        lines.emplace_back("workers were seen to acknowledge on receipt, so all items are waiting");
+        lines.emplace_back(
+            "all items count as waiting, since Jobs were seen to run on without one (if workers "
+            "only linger, set scalingStrategy.acknowledge to OnCompletion)");
       }
       if (assumes_held && census_.settled > 0 && census_.unfinished() < policy_.maximum) {
         demand.warnings.push_back(AcknowledgeWarning());
@@ -283,6 +293,7 @@ class Round {
   double waiting_ = 0;           // Jobs' worth of them, past their thresholds
   double holders_ = 0;           // the most Jobs that could hold an item that a total counts
   int floor_ = 0;                // the minimum, or a level above it
+  bool held_is_complete_ = true;
   Claims::Estimate claims_;
 };
 

@@ -32,6 +32,7 @@ Claims::Changes Claims::Track(std::span<const Execution> executions, Time at,
   for (const Execution& execution : executions) {
     for (; next != previous.end() && next->id < execution.id; ++next) depart(*next, false);
     const bool known = next != previous.end() && next->id == execution.id;
+    if (!known) ++changes.created;
     Tracked before = known ? *next++ : Tracked{.holds_slot = true};
 
     Tracked job{.id = execution.id,
@@ -72,6 +73,37 @@ double Claims::Attribute(std::vector<Time>& starts, std::vector<Take>& takes) {
   return given;
 }
 
+// A Job whose take was hidden settles with the take of a younger one, so in a stream of Jobs the
+// doubt is handed on and never runs out. This is the one step that guesses: Jobs could really have
+// been looking all that time. It stays out of a single burst, in which nothing hides a take.
+double Claims::Overdue(Time at, Duration claim_timeout, double unsure, int created) {
+  if (WholeJobs(unsure) == 0) {
+    doubts_.clear();
+    arrivals_overlapped_ = false;
+    return 0;
+  }
+  if (doubts_.empty()) {
+    doubting_since_ = at;
+  } else if (created > 0) {
+    arrivals_overlapped_ = true;
+  }
+
+  // The first entry is kept as the smallest doubt of the last claimTimeout.
+  for (Doubt& doubt : doubts_) {
+    doubt.amount -= created;
+    doubt.until = std::min(doubt.until, at);
+  }
+  std::erase_if(doubts_, [&](const Doubt& doubt) {
+    return doubt.amount >= unsure || doubt.until + claim_timeout <= at;
+  });
+  doubts_.push_back({Time::max(), unsure});
+  if (!arrivals_overlapped_ || at < doubting_since_ + claim_timeout) return 0;
+
+  const double overdue = std::max(doubts_.front().amount, 0.0);
+  for (Doubt& doubt : doubts_) doubt.amount -= overdue;
+  return overdue;
+}
+
 Claims::Estimate Claims::Update(std::span<const Execution> executions, Duration claim_timeout,
                                 const Evidence& evidence) {
   const Time at = evidence.at;
@@ -100,6 +132,12 @@ Claims::Estimate Claims::Update(std::span<const Execution> executions, Duration 
   orphaned_ = std::min(std::max(orphaned_ + changes.abandoned, evidence.held - census.unfinished()),
                        unexplained);
   claimed = std::max(claimed, std::min<double>(unexplained - orphaned_, census.young));
+
+  const bool takes_can_hide = evidence.work_waits == true && !evidence.held_is_complete;
+  const double overdue =
+      Overdue(at, claim_timeout, takes_can_hide ? census.young - claimed : 0, changes.created);
+  if (overdue > 0) takes_.push_back({at, overdue});
+  claimed += overdue;
 
   // Age proves nothing of a Job that the floor keeps: its time runs from when work appears.
   if (evidence.work_waits == false) work_since_.reset();

@@ -23,6 +23,7 @@ class Claims {
     Time at;
     double taken = 0;                // at least this much was taken since the previous round
     double held = 0;                 // in progress, by sources that tell
+    bool held_is_complete = false;   // `held` has the item of every Job that took one
     std::optional<bool> work_waits;  // empty when a failed read leaves it open
     int floor = 0;                   // Jobs that are kept even with nothing to do
   };
@@ -51,11 +52,18 @@ class Claims {
     double amount = 0;
   };
 
+  // Young Jobs that no take vouched for, less the Jobs created since.
+  struct Doubt {
+    Time until;  // the next round
+    double amount = 0;
+  };
+
   // How the executions differ from the previous round. Times are when each began to run.
   struct Changes {
     std::vector<Time> young;
     std::vector<Time> newly_settled;
     std::vector<Time> departed_young;
+    int created = 0;
     int departed = 0;
     int abandoned = 0;  // departures that may have left an item locked
   };
@@ -65,11 +73,17 @@ class Claims {
   // Gives each Job the earliest takes that it could have made, and returns how much was given.
   static double Attribute(std::vector<Time>& starts, std::vector<Take>& takes);
 
+  // Takes to presume, because work has waited for claimTimeout behind ever-changing young Jobs.
+  double Overdue(Time at, Duration claim_timeout, double unsure, int created);
+
   std::vector<Tracked> tracked_;  // in order of id
   std::vector<Take> takes_;       // oldest first; not yet put down to a Job that settled or left
   double idle_ = 0;               // settled Jobs of the floor that may still have had no item
   double orphaned_ = 0;           // in progress, but not with any running Job
   std::optional<Time> work_since_;
+  std::vector<Doubt> doubts_;  // oldest and smallest first
+  Time doubting_since_;
+  bool arrivals_overlapped_ = false;  // Jobs were created while others were yet to take an item
 };
 
 }  // namespace weir::scaling

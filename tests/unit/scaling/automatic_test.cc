@@ -137,12 +137,48 @@ TEST_F(Auto, WaitsOutATakeThatAnArrivalHid) {
   EXPECT_EQ(Read(Waiting(1)), 1);
   Start(1);
   EXPECT_EQ(Hold(25s, Waiting(1)), 0);
-  EXPECT_EQ(demand.read_again_at, now + 5s);
-  now += 3s;
+  now += 4s;
   EXPECT_EQ(Read(Waiting(1)), 0);
-  EXPECT_EQ(demand.read_again_at, now + 2s);
-  now += 2s;
+  EXPECT_EQ(demand.read_again_at, now + 1s);
+  now += 1s;
   EXPECT_EQ(Read(Waiting(1)), 1);
+}
+
+TEST_F(Auto, DoesNotHandAHiddenTakeOnForever) {
+  EXPECT_EQ(Read(Waiting(1)), 1);
+  Start(1);
+  EXPECT_EQ(Read(Waiting(3)), 2);  // one was taken, and three came
+  for (const double left : {2, 1}) {
+    EXPECT_EQ(Hold(10s, Waiting(left + 1)), 0);
+    Start(1);
+    EXPECT_EQ(Read(Waiting(left)), 0);
+  }
+  EXPECT_EQ(Hold(15s, Waiting(1)), 1);
+}
+
+TEST_F(Auto, GuessesNothingInASingleBurst) {
+  EXPECT_EQ(Read(Waiting(8)), 8);
+  Start(1);
+  for (const double left : {8, 7, 6, 5, 4, 3, 2}) {
+    EXPECT_EQ(Hold(15s, Waiting(left)), 0);
+    Start(1);
+    EXPECT_EQ(Hold(5s, Waiting(left)), 0);
+  }
+}
+
+TEST_F(Auto, ReadsNoMoreOftenThanASourceNeeds) {
+  Add(1);
+  Start(1);
+  Read(Waiting(1));
+  EXPECT_EQ(demand.read_again_at, now + 2s);
+  now += 10s;
+  Read(Split(1, 0));
+  EXPECT_EQ(demand.read_again_at, now + 20s);
+  Read(Total(1));
+  EXPECT_EQ(demand.read_again_at, std::nullopt);
+  policy.maximum = 1;
+  Read(Waiting(1));
+  EXPECT_EQ(demand.read_again_at, std::nullopt);
 }
 
 TEST_F(Auto, KeepsATakeSeenBeforeThePodWas) {

@@ -1,0 +1,121 @@
+// What `auto` promises, measured. docs/scaling.md has the tables that this prints.
+
+#include <cstdlib>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "base/text.h"
+#include "tests/unit/scaling/simulator.h"
+
+namespace weir::scaling {
+namespace {
+
+using api::Strategy;
+using enum api::Acknowledge;
+using enum Source;
+using enum Worker;
+
+constexpr int kRuns = 140;
+
+enum class Bounds {
+  kBoth,        // at most 0.5% surplus, and 99% starved no longer than claimTimeout plus one poll
+  kSurplus,     // the readings hide some waiting items
+  kNearExact,   // surplus within one point of the exact rule's, and the bound on starving
+  kOutOfReach,  // in the table only
+};
+
+struct Row {
+  std::string_view source;
+  std::string_view workers;
+  Bounds bounds;
+  Scenario scenario;
+};
+
+std::vector<Row> Rows() {
+  using enum Bounds;
+  return {
+      {"waiting", "acknowledge on receipt", kBoth, {kWaiting, kAcksOnReceipt}},
+      {"waiting", "acknowledge at the end", kBoth, {kWaiting, kAcksAtTheEnd}},
+      {"total", "acknowledge at the end", kBoth, {kTotal, kAcksAtTheEnd}},
+      {"total", "on receipt, with `OnReceipt`", kBoth, {kTotal, kAcksOnReceipt, kOnReceipt}},
+      {"total", "on receipt, no hint", kSurplus, {kTotal, kAcksOnReceipt}},
+      {"both", "acknowledge on receipt", kBoth, {kSplit, kAcksOnReceipt}},
+      {"both", "acknowledge at the end", kBoth, {kSplit, kAcksAtTheEnd}},
+      {"waiting", "loop until empty", kNearExact, {kWaiting, kLoopsUntilEmpty}},
+      {"total", "loop until empty", kNearExact, {kTotal, kLoopsUntilEmpty}},
+      {"waiting", "take up to 5", kBoth, {.source = kWaiting, .target = 5}},
+      {"total", "take up to 5", kSurplus, {.source = kTotal, .target = 5}},
+      {"waiting", "minimum of 2", kBoth, {.source = kWaiting, .minimum = 2}},
+      {"total", "minimum of 2", kBoth, {.source = kTotal, .minimum = 2}},
+      {"waiting", "operator restarts", kBoth, {.source = kWaiting, .restarts = true}},
+      {"total", "operator restarts", kBoth, {.source = kTotal, .restarts = true}},
+      {"waiting", "a crowded rush", kOutOfReach, {.source = kWaiting, .crowded = true}},
+      {"waiting", "one read in ten fails", kSurplus, {.source = kWaiting, .flaky_reads = true}},
+      {"waiting", "failed pods are retried", kOutOfReach, {.source = kWaiting, .retries = true}},
+      {"total", "60 s lock after a failure", kOutOfReach, {.source = kTotal, .lock = 60s}},
+      {"both", "60 s lock after a failure", kBoth, {.source = kSplit, .lock = 60s}},
+      {"total", "linger up to 2 min", kOutOfReach, {.source = kTotal, .longest_linger = 2min}},
+      {"total",
+       "linger, with `OnCompletion`",
+       kSurplus,
+       {.source = kTotal, .hint = kOnCompletion, .longest_linger = 2min}},
+  };
+}
+
+Outcome Measure(const Row& row, Rule rule, int runs) {
+  Outcome outcome = Simulate(row.scenario, rule, runs);
+  EXPECT_EQ(outcome.over_maximum, 0);
+  EXPECT_EQ(outcome.unprocessed, 0);
+  return outcome;
+}
+
+TEST(Simulation, AutoKeepsItsBounds) {
+  for (const Row& row : Rows()) {
+    if (row.bounds == Bounds::kOutOfReach) continue;
+    SCOPED_TRACE(fmt::format("{}; {}", row.source, row.workers));
+    // Where Jobs are simply subtracted from a total, little is left to chance.
+    const bool few = row.bounds == Bounds::kSurplus ||
+                     (row.bounds == Bounds::kBoth && row.scenario.source == kTotal &&
+                      row.scenario.hint == kAuto);
+    const Outcome outcome = Measure(row, Strategy::kAuto, few ? kRuns / 4 : kRuns);
+    if (row.bounds == Bounds::kNearExact) {
+      EXPECT_LE(outcome.surplus_percent(), Measure(row, kExact, kRuns).surplus_percent() + 1);
+    } else {
+      EXPECT_LE(outcome.surplus_percent(), 0.5);
+    }
+    if (row.bounds != Bounds::kSurplus) EXPECT_LE(outcome.late_percent(), 1);
+  }
+}
+
+// Also shows that the measures can fail.
+TEST(Simulation, NamedStrategiesMissTheBoundsOnTheWrongSource) {
+  EXPECT_GT(Simulate({kWaiting}, Strategy::kDefault, 10).late_percent(), 10);
+  EXPECT_GT(Simulate({kTotal}, Strategy::kAccurate, 3).surplus_percent(), 10);
+}
+
+TEST(Simulation, NoRulePassesTheMaximumOrStrandsAnItem) {
+  const char* setting = std::getenv("WEIR_SIMULATION_RUNS");
+  const auto runs = static_cast<int>(ParseInteger(setting ? setting : "1").value_or(0));
+  ASSERT_GT(runs, 0) << "WEIR_SIMULATION_RUNS must be a positive number";
+
+  fmt::print("| Source counts | Workers | `auto` | exact | `default` | `accurate` | `eager` |\n");
+  fmt::print("|---|---|---|---|---|---|---|\n");
+  for (const Row& row : Rows()) {
+    std::string line = fmt::format("| {} | {} |", row.source, row.workers);
+    for (const Rule rule : std::vector<Rule>{Strategy::kAuto, kExact, Strategy::kDefault,
+                                             Strategy::kAccurate, Strategy::kEager}) {
+      const Outcome outcome = Measure(row, rule, runs);
+      line +=
+          fmt::format(" {:.1f} / {:.1f} / {} |", outcome.surplus_percent(), outcome.late_percent(),
+                      outcome.starved[outcome.starved.size() * 99 / 100] / 1s);
+    }
+    fmt::print("{}\n", line);
+  }
+}
+
+}  // namespace
+}  // namespace weir::scaling

@@ -1,0 +1,371 @@
+#include "tests/unit/scaling/simulator.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <random>
+#include <utility>
+
+#include "operator/scaling/admit.h"
+#include "operator/scaling/demand.h"
+#include "operator/scaling/jobs.h"
+
+namespace weir::scaling {
+namespace {
+
+constexpr int kItems = 50;
+constexpr int kCrowding = 10;
+constexpr Time kStart{500'000h};
+constexpr Time kDeadline = kStart + 24h;
+
+struct Range {
+  Duration least;
+  Duration most;
+};
+
+// The standard's distributions differ between libraries; its engines do not.
+class Dice {
+ public:
+  explicit Dice(uint64_t seed) : engine_(seed) {}
+
+  double Unit() { return static_cast<double>(engine_() >> 11) * 0x1p-53; }
+  bool Chance(double probability) { return Unit() < probability; }
+  Duration Within(Range range) { return range.least + Scale(range.most - range.least, Unit()); }
+  Duration Around(Duration mean) { return Scale(mean, -std::log(1 - Unit())); }
+
+  template <typename T>
+  T OneOf(std::initializer_list<T> choices) {
+    return choices.begin()[engine_() % choices.size()];
+  }
+
+ private:
+  static Duration Scale(Duration duration, double factor) {
+    return std::chrono::duration_cast<Duration>(duration * factor);
+  }
+
+  std::mt19937_64 engine_;
+};
+
+struct Workload {
+  Workload(Dice& dice, bool crowded)
+      : items(crowded ? kItems * kCrowding : kItems),
+        gap(dice.OneOf<Duration>({2s, 10s, 40s}) * kItems / items),
+        largest_burst(dice.OneOf({1, 1, 5, 20})),
+        work(dice.OneOf<Range>({{1s, 15s}, {20s, 2min}, {2min, 10min}})),
+        start(dice.OneOf<Range>({{1s, 3s}, {3s, 20s}, {20s, 3min}})),
+        claim(dice.OneOf<Range>({{50ms, 1s}, {1s, 10s}, {1s, 25s}})),
+        lag(dice.OneOf<Range>({{10ms, 100ms}, {500ms, 1500ms}, {2s, 5s}})),
+        poll(dice.OneOf<Duration>({5s, 30s})),
+        maximum(crowded ? 2 * items : dice.OneOf({10, 100})),
+        failure_rate(dice.OneOf({0.0, 0.1})),
+        pushes(dice.Chance(0.25)) {}
+
+  int items;
+  Duration gap;  // between items, on average
+  int largest_burst;
+  Range work;
+  Range start;  // from a Job's creation until its pod runs
+  Range claim;  // from then until the worker looks for an item
+  Range lag;    // until the controller hears of a change to a Job
+  Duration poll;
+  int maximum;
+  double failure_rate;
+  bool pushes;  // the source signals each arrival
+};
+
+struct Item {
+  Duration work{};
+  std::optional<Time> starved_since;
+  Duration longest_starved{};
+};
+
+struct Job {
+  bool idle = false;
+  bool is_trial = false;
+  Time heard_at;  // of its latest change, so that news stays in order
+};
+
+class Simulation {
+ public:
+  Simulation(const Scenario& scenario, Rule rule, uint64_t seed, Outcome& outcome)
+      : scenario_(scenario),
+        rule_(rule),
+        outcome_(outcome),
+        dice_(seed),
+        load_(dice_, scenario.crowded),
+        policy_{.minimum = scenario.minimum,
+                .maximum = load_.maximum,
+                .polling_interval = load_.poll,
+                .strategy = rule.value_or(api::Strategy::kAuto),
+                .acknowledge = scenario.hint} {}
+
+  void Run() {
+    ScheduleArrivals();
+    if (scenario_.restarts) ScheduleRestart();
+    RoundAt(now_);
+    while ((unprocessed_ > 0 || unfinished_ > idle_) && now_ < kDeadline) {
+      auto event = events_.extract(events_.begin());
+      now_ = event.key();
+      event.mapped()();
+      MarkStarved();
+    }
+    outcome_.unprocessed += unprocessed_;
+    for (const Item& item : items_) {
+      outcome_.starved.push_back(item.longest_starved);
+      if (item.longest_starved > policy_.claim_timeout + load_.poll) ++outcome_.starved_too_long;
+    }
+  }
+
+ private:
+  using Batch = std::vector<Item*>;
+
+  void After(Duration delay, std::function<void()> event) {
+    events_.emplace(now_ + delay, std::move(event));
+  }
+
+  // The queue.
+
+  void ScheduleArrivals() {
+    Duration at = 1min;
+    int left_in_burst = 0;
+    for (Item& item : items_) {
+      if (left_in_burst-- == 0) {
+        left_in_burst = static_cast<int>(dice_.Unit() * load_.largest_burst);
+        at += dice_.Around(load_.gap * (left_in_burst + 1));
+      }
+      item.work = dice_.Within(load_.work);
+      After(at, [this, &item] { Enqueue(&item); });
+    }
+  }
+
+  void Enqueue(Item* item) {
+    queue_.push_back(item);
+    if (load_.pushes) RoundAt(now_ + 10ms);
+    if (idle_ == 0) return;
+    const auto sleeper = std::ranges::find(jobs_, true, &Job::idle);
+    sleeper->idle = false;
+    --idle_;
+    After(dice_.Within(load_.claim), [this, id = sleeper - jobs_.begin()] { Look(id); });
+  }
+
+  std::optional<Reading> Read() {
+    if (scenario_.flaky_reads && dice_.Chance(0.1)) return std::nullopt;
+    const auto waiting = static_cast<double>(queue_.size());
+    Reading reading{.value = waiting + in_progress_, .target = 1.0 * scenario_.target};
+    if (scenario_.source == Source::kWaiting) {
+      reading.value = waiting;
+      reading.counts = Counts::kWaiting;
+    } else if (scenario_.source == Source::kSplit) {
+      reading.waiting = waiting;
+      reading.in_flight = in_progress_;
+    }
+    reading.active = reading.value > 0;
+    return reading;
+  }
+
+  static void Feed(Item& item, Time now) {
+    if (!item.starved_since) return;
+    item.longest_starved = std::max(item.longest_starved, now - *item.starved_since);
+    item.starved_since.reset();
+  }
+
+  void MarkStarved() {
+    const bool slot_is_free =
+        unfinished_ < load_.maximum && failures_.count < policy_.backoff_after;
+    int covered = slot_is_free ? seeking_ * scenario_.target : load_.items;
+    for (Item* item : queue_) {
+      if (covered-- > 0) {
+        Feed(*item, now_);
+      } else if (!item->starved_since) {
+        item->starved_since = now_;
+      }
+    }
+  }
+
+  // The Jobs.
+
+  void Create() {
+    const auto id = static_cast<int64_t>(jobs_.size());
+    jobs_.push_back({.is_trial = failures_.count >= policy_.backoff_after});
+    seen_.push_back({.id = id});
+    ++outcome_.jobs;
+    if (++unfinished_ > load_.maximum) ++outcome_.over_maximum;
+    StartPod(id, 0s);
+  }
+
+  void StartPod(int64_t id, Duration delay) {
+    ++seeking_;
+    After(delay + dice_.Within(load_.start), [this, id] {
+      // Kubernetes keeps whole seconds.
+      Report({id, Phase::kRunning, std::chrono::floor<std::chrono::seconds>(now_)});
+      After(dice_.Within(load_.claim), [this, id] { Look(id); });
+    });
+  }
+
+  void Look(int64_t id) {
+    if (queue_.empty() && unfinished_ <= scenario_.minimum) {
+      jobs_[id].idle = true;
+      ++idle_;
+      return;
+    }
+    --seeking_;
+    if (dice_.Chance(load_.failure_rate / 4)) return Fail(id);
+    if (queue_.empty()) ++outcome_.surplus;
+    TakeOrLeave(id);
+  }
+
+  void TakeOrLeave(int64_t id) {
+    Batch batch;
+    for (; !queue_.empty() && std::ssize(batch) < scenario_.target; queue_.pop_front()) {
+      Feed(*queue_.front(), now_);
+      batch.push_back(queue_.front());
+    }
+    if (batch.empty()) return Leave(id);
+    const Duration work = batch.front()->work;
+    if (scenario_.worker == Worker::kAcksOnReceipt) {
+      unprocessed_ -= static_cast<int>(batch.size());
+      batch.clear();
+    }
+    in_progress_ += static_cast<int>(batch.size());
+    if (dice_.Chance(load_.failure_rate)) {
+      After(dice_.Within({0s, work}), [this, id, batch] { Drop(id, batch); });
+    } else {
+      After(work, [this, id, batch] { Complete(id, batch); });
+    }
+  }
+
+  void Complete(int64_t id, const Batch& batch) {
+    in_progress_ -= static_cast<int>(batch.size());
+    unprocessed_ -= static_cast<int>(batch.size());
+    if (scenario_.worker == Worker::kLoopsUntilEmpty) return TakeOrLeave(id);
+    Leave(id);
+  }
+
+  void Drop(int64_t id, const Batch& batch) {
+    After(scenario_.lock, [this, batch] {
+      in_progress_ -= static_cast<int>(batch.size());
+      for (Item* item : batch) Enqueue(item);
+    });
+    Fail(id);
+  }
+
+  void Fail(int64_t id) {
+    if (!scenario_.retries) return End(id, true);
+    Report({id, Phase::kPending});
+    StartPod(id, 10s);
+  }
+
+  void Leave(int64_t id) {
+    After(dice_.Within({100ms, scenario_.longest_linger}), [this, id] { End(id, false); });
+  }
+
+  void End(int64_t id, bool failed) {
+    --unfinished_;
+    Report({.id = id, .phase = Phase::kEnded, .failed = failed});
+  }
+
+  // The controller.
+
+  void Report(const Execution& news) {
+    Time& heard_at = jobs_[news.id].heard_at;
+    heard_at = std::max(heard_at, now_ + dice_.Within(load_.lag));
+    After(heard_at - now_, [this, news] {
+      *std::ranges::lower_bound(seen_, news.id, {}, &Execution::id) = news;
+      if (news.phase != Phase::kEnded) return;
+      failures_ = {.count = news.failed ? failures_.count + 1 : 0, .last_at = now_};
+      RoundAt(now_);
+    });
+  }
+
+  void ScheduleRestart() {
+    After(dice_.Around(2min), [this] {
+      memory_ = {.learned = memory_.learned};
+      RoundAt(now_);
+      ScheduleRestart();
+    });
+  }
+
+  void RoundAt(Time at) {
+    if (at >= next_round_) return;
+    next_round_ = at;
+    After(at - now_, [this, at] {
+      if (next_round_ == at && !reading_) BeginRound();
+    });
+  }
+
+  void BeginRound() {
+    reading_ = true;
+    next_round_ = Time::max();
+    observation_.at = now_;
+    observation_.executions = seen_;
+    std::erase_if(seen_, [](const Execution& job) { return job.phase == Phase::kEnded; });
+    After(dice_.Within({1ms, 150ms}), [this] {
+      observation_.readings = {Read()};
+      exact_ = WholeJobs(1.0 * std::ssize(queue_) / scenario_.target - seeking_);
+      After(dice_.Within({1ms, 150ms}), [this] { EndRound(); });
+    });
+  }
+
+  void EndRound() {
+    auto [demand, memory] = Assess(policy_, observation_, std::move(memory_));
+    memory_ = std::move(memory);
+    if (!rule_) demand.more = std::max(exact_, scenario_.minimum - unfinished_);
+    AdmissionInput input{.wanted = demand.more, .failures = failures_, .now = now_};
+    for (const Execution& job : seen_) {
+      if (!job.holds_slot()) continue;
+      ++(job.phase == Phase::kRunning ? input.running : input.pending);
+      if (jobs_[job.id].is_trial) ++input.trials;
+    }
+    const Admission admission = Admit(policy_, input);
+    for (int i = 0; i < admission.allowed; ++i) Create();
+
+    reading_ = false;
+    const Time next = std::min(
+        {std::exchange(next_round_, Time::max()), observation_.at + load_.poll,
+         demand.read_again_at.value_or(Time::max()), admission.retry_at.value_or(Time::max())});
+    RoundAt(std::max(next, now_));
+  }
+
+  const Scenario& scenario_;
+  const Rule rule_;
+  Outcome& outcome_;
+  Dice dice_;
+  const Workload load_;
+  const api::ScalingPolicy policy_;
+  Time now_ = kStart;
+  std::multimap<Time, std::function<void()>> events_;
+
+  // What is true.
+  std::vector<Item> items_ = std::vector<Item>(load_.items);
+  std::deque<Item*> queue_;
+  std::vector<Job> jobs_;  // by id
+  int in_progress_ = 0;
+  int unprocessed_ = load_.items;
+  int unfinished_ = 0;
+  int seeking_ = 0;  // Jobs that are still to take an item, the idle ones among them
+  int idle_ = 0;
+
+  // What the controller knows.
+  std::vector<Execution> seen_;
+  FailureStreak failures_;
+  Memory memory_;
+  Observation observation_;
+  int exact_ = 0;
+  bool reading_ = false;
+  Time next_round_ = Time::max();
+};
+
+}  // namespace
+
+Outcome Simulate(const Scenario& scenario, Rule rule, int runs) {
+  if (scenario.crowded) runs = (runs + kCrowding - 1) / kCrowding;
+  Outcome outcome;
+  for (int seed = 1; seed <= runs; ++seed) Simulation(scenario, rule, seed, outcome).Run();
+  std::ranges::sort(outcome.starved);
+  return outcome;
+}
+
+}  // namespace weir::scaling

@@ -1,0 +1,54 @@
+#pragma once
+
+// A queue, its workers and the controller's rounds, as discrete events around the real Assess and
+// Admit. The seed alone chooses the workload, so every rule meets the same arrivals.
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "operator/api/scaling_policy.h"
+
+namespace weir::scaling {
+
+enum class Source { kWaiting, kTotal, kSplit };
+enum class Worker { kAcksOnReceipt, kAcksAtTheEnd, kLoopsUntilEmpty };
+
+struct Scenario {
+  Source source{};
+  Worker worker = Worker::kAcksAtTheEnd;
+  api::Acknowledge hint = api::Acknowledge::kAuto;
+  int target = 1;                // a worker takes up to this many items at once
+  int minimum = 0;               // workers wait for an item while no more than this many Jobs exist
+  bool restarts = false;         // of the operator, every two minutes on average
+  bool crowded = false;          // ten times the items, ten times as fast, and no maximum in reach
+  bool flaky_reads = false;      // one in ten fails
+  bool retries = false;          // a failed pod is replaced within its Job
+  Duration lock = 0s;            // how long a failed worker's items stay in progress
+  Duration longest_linger = 3s;  // from a worker's last acknowledgement to its exit
+};
+
+// A strategy, or none for a rule that reads when `auto` does and sees exactly which Jobs are still
+// to take an item.
+using Rule = std::optional<api::Strategy>;
+inline constexpr Rule kExact;
+
+struct Outcome {
+  int jobs = 0;
+  int surplus = 0;                // Jobs that found no item
+  int over_maximum = 0;           // Jobs created while the maximum were unfinished
+  int unprocessed = 0;            // items left when time ran out
+  int starved_too_long = 0;       // items starved for longer than claimTimeout plus one poll
+  std::vector<Duration> starved;  // each item's longest wait with a free slot and no Job on its way
+
+  double surplus_percent() const { return 100.0 * surplus / jobs; }
+  double late_percent() const {
+    return 100.0 * starved_too_long / static_cast<double>(starved.size());
+  }
+};
+
+// The runs with seeds 1 to `runs`, added up. `starved` is in rising order.
+// A crowded scenario gets a tenth of the runs.
+Outcome Simulate(const Scenario& scenario, Rule rule, int runs);
+
+}  // namespace weir::scaling
