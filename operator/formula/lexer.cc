@@ -158,6 +158,10 @@ class Lexer {
     size_t length = 1;
     while (ContinuesCharacter(Peek(length))) ++length;
     const std::string_view character = Rest().substr(0, length);
+    if (ContinuesCharacter(Peek(0)) || (length == 1 && static_cast<signed char>(Peek(0)) < 0)) {
+      return FailAt(position_, Code::kSyntaxError, "{} is not UTF-8; save the text as UTF-8",
+                    Quote(character));
+    }
     const auto* mistake = std::ranges::find_if(kMistakes, [character](const Mistake& each) {
       return each.characters.find(character) != std::string_view::npos;
     });

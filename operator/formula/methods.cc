@@ -79,7 +79,7 @@ Checked<Value> GetSample(const Series& series, const Call& call) {
   if (given == 1 && last_number != nullptr) return GetNewestSamples(series, call, *last_number);
 
   const bool has_percent = given == 3 || last_number != nullptr;
-  WEIR_TRY(const Window window, Select(series, call, given == (has_percent ? 3 : 2)));
+  WEIR_TRY(const Window window, Select(series, call, given == (has_percent ? 3U : 2U)));
   WEIR_TRY(const double wanted, has_percent ? call.Percentage(given - 1) : kDefaultDemandedPercent);
   if (window.percent < wanted) {
     return Insufficient(

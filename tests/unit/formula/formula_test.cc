@@ -10,7 +10,7 @@
 namespace weir::formula {
 namespace {
 
-const Time kNow = *ParseTime("2027-01-15T08:30:45.250Z");  // a Friday
+constexpr Time kNow = std::chrono::sys_days(2027y / 1 / 15) + 8h + 30min + 45250ms;  // a Friday
 
 // `$PendingTasks` is 1 to 20 over ten minutes. `$ActiveTasks` lacks the last minute of those.
 History TenMinutes() {
@@ -272,6 +272,8 @@ TEST(Faults, OfSyntaxAndNamesGiveThePlaceAndTheCause) {
       {"a = \"b\n\"", syntax + "5: this string has no closing quote"},
       {"a = 1 /* b", syntax + "7: this comment has no closing"},
       {{"\xFF\xFE\x61\0", 4}, syntax + "1: the text has zero bytes, as UTF-16 does"},
+      {"a = time(\x93x\x94)", syntax + R"(10: "\x93" is not UTF-8)"},
+      {"caf\xE9 = 1", syntax + R"(4: "\xe9" is not UTF-8)"},
       {"$TargetDedicated == 1", syntax + "1: this statement does nothing"},
       {"$PendingTasks = 1", syntax + "1: $PendingTasks is read-only"},
       {"a = val(1)", syntax + "5: val takes 2 arguments, not 1"},
