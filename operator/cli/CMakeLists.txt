@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-weir_library(cli PUBLIC weir_api PRIVATE weir_controllers weir_kube)
+weir_library(cli PUBLIC weir_api PRIVATE weir_controllers weir_formula weir_kube)
 set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 get_target_property(sources weir_cli SOURCES)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")

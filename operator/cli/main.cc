@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "operator/cli/explain.h"
+#include "operator/cli/formula.h"
 #include "operator/controllers/operator.h"
 
 namespace weir::cli {
@@ -96,6 +97,22 @@ struct ExplainCommand {
   ExplainOptions options;
 };
 
+struct FormulaCommand {
+  explicit FormulaCommand(CLI::App& app)
+      : command(app.add_subcommand("formula", "Evaluate an autoscale formula, with no cluster")) {
+    command->add_option("-f,--filename", options.file, "The formula; - for standard input")
+        ->required();
+    command->add_option("--metric", options.metrics, "Samples 30 s apart, the last at --at")
+        ->type_name("NAME=V,V,...")
+        ->allow_extra_args(false);
+    command->add_option("--at", options.at, "Such as 2027-01-15T08:00:00Z; defaults to now")
+        ->type_name("TIME");
+  }
+
+  CLI::App* command;
+  FormulaOptions options;
+};
+
 int Main(int argc, char** argv) {
   CLI::App app("Weir starts Kubernetes Jobs when work arrives in a queue, and always says why.",
                "weir");
@@ -103,6 +120,7 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
   OperatorCommand run_operator(app);
   ExplainCommand explain(app);
+  FormulaCommand formula(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -111,7 +129,8 @@ int Main(int argc, char** argv) {
   if (run_operator.command->parsed()) return run_operator.Run();
 
   log::Configure(log::Level::kError, log::Format::kText);
-  const Result<> outcome = Explain(explain.options);
+  const Result<> outcome =
+      formula.command->parsed() ? RunFormula(formula.options) : Explain(explain.options);
   if (!outcome) fmt::print(stderr, "weir: {}\n", outcome.error().message);
   return outcome ? 0 : 1;
 }
