@@ -143,7 +143,8 @@ Claims::Estimate Claims::Update(std::span<const Execution> executions, Duration 
   if (evidence.work_waits == false) work_since_.reset();
   if (evidence.work_waits == true && !work_since_) work_since_ = at;
   idle_ += static_cast<double>(changes.newly_settled.size()) - vouched_for;
-  idle_ = std::min<double>(idle_, std::min(evidence.floor, census.settled));
+  const double most_idle = std::min(evidence.floor, census.settled);
+  idle_ = std::min(idle_, most_idle);
   if (work_since_ && *work_since_ + claim_timeout <= at) idle_ = 0;
 
   Estimate estimate{.busy = census.settled - idle_ + claimed,

@@ -199,7 +199,8 @@ TEST(Admit, NamesEveryLimitThatBinds) {
 }
 
 TEST(Admit, DoublesTheDelayBetweenTrials) {
-  auto after = [](int failures, Duration since, int trials = 0, api::ScalingPolicy policy = {}) {
+  auto after = [](int failures, Duration since, int trials = 0,
+                  const api::ScalingPolicy& policy = {}) {
     return Admit(policy, {.wanted = 4,
                           .trials = trials,
                           .failures = {failures, kNow, "render-7", "exit code 1"},

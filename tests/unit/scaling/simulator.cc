@@ -304,7 +304,7 @@ class Simulation {
     std::erase_if(seen_, [](const Execution& job) { return job.phase == Phase::kEnded; });
     After(dice_.Within({1ms, 150ms}), [this] {
       observation_.readings = {Read()};
-      exact_ = WholeJobs(1.0 * std::ssize(queue_) / scenario_.target - seeking_);
+      exact_ = WholeJobs(static_cast<double>(queue_.size()) / scenario_.target - seeking_);
       After(dice_.Within({1ms, 150ms}), [this] { EndRound(); });
     });
   }
