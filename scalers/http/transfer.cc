@@ -245,6 +245,10 @@ std::string Transfer::Explain(CURLcode code) const {
     case CURLE_GOT_NOTHING:
     case CURLE_RECV_ERROR:
     case CURLE_SEND_ERROR:
+      // A TLS 1.3 server turns a client away after the handshake, and its reason is often lost.
+      return fmt::format(
+          "{} closed the connection without a full reply: it may be restarting, or want {}", server,
+          request_.url.secure() ? "a client certificate that it trusts" : "https");
     case CURLE_PARTIAL_FILE:
       return fmt::format("{} closed the connection without a full reply", server);
     default:
