@@ -9,6 +9,11 @@ WEIR_TRIGGER(RedisSentinelStreams)
 WEIR_TRIGGER(RedisStreams)
 
 // Clouds
+WEIR_TRIGGER(AwsSqsQueue)
+WEIR_TRIGGER(AzureBlob)
+WEIR_TRIGGER(AzureQueue)
+WEIR_TRIGGER(AzureServiceBus)
+WEIR_TRIGGER(GcpPubSub)
 
 // Web services
 WEIR_TRIGGER(AzurePipelines)

@@ -1,9 +1,11 @@
 #include "scalers/auth/aws.h"
 
 #include "base/file.h"
+#include "base/json_document.h"
 #include "scalers/auth/aws_credentials.h"
 #include "scalers/auth/operator_identity.h"
 #include "scalers/auth/sigv4.h"
+#include "scalers/http/xml.h"
 
 namespace weir::scalers::auth {
 namespace {
@@ -118,6 +120,15 @@ Result<http::AuthorizerFactory> AwsAuthorizer(const Settings& settings, const Aw
       [service](http::Request& request, const Token& credentials) {
         SignV4(request, credentials, service.region, service.name, Now());
       });
+}
+
+std::string AwsErrorCode(const http::Response& reply) {
+  if (const Result<JsonDocument> json = JsonDocument::Parse(reply.body)) {
+    const std::string type = (*json)["__type"].String();
+    return http::ErrorCode(type.substr(type.find_last_of("#.") + 1));
+  }
+  const http::Xml xml = http::Xml::Parse(reply.body).value_or(http::Xml())["ErrorResponse"];
+  return http::ErrorCode((xml["Errors"] ? xml["Errors"] : xml)["Error"]["Code"].Text());
 }
 
 std::string_view AwsAdvice(std::string_view code) {

@@ -33,6 +33,9 @@ struct AwsService {
 // Signs with the first of: podIdentity aws, `identityOwner: operator`, awsRoleArn, a key pair.
 Result<http::AuthorizerFactory> AwsAuthorizer(const Settings& settings, const AwsService& service);
 
+// The code in a refusal, such as "QueueDoesNotExist", in whichever of AWS's formats it came.
+std::string AwsErrorCode(const http::Response& reply);
+
 // What to do about an error code that any AWS service may give, or the empty string.
 std::string_view AwsAdvice(std::string_view code);
 

@@ -41,14 +41,18 @@ Task<Result<Token>> CallSts(http::Session& session, Sts sts, std::string action,
   http::Request request = http::FormPost(sts.url, form);
   if (caller) SignV4(request, *caller, sts.region, "sts", Now());
   WEIR_CO_TRY(const http::Response reply, co_await session.Send(std::move(request)));
-  const http::Xml xml = http::Xml::Parse(reply.body).value_or(http::Xml());
   if (!reply.ok()) {
-    const std::string code = http::ErrorCode(xml["ErrorResponse"]["Error"]["Code"].Text());
-    if (code.empty()) co_return tl::make_unexpected(http::StatusError(sts.url, reply.status));
-    const std::string_view advice = AwsAdvice(code);
-    co_return Fail("{} of {} failed ({}): {}", action, Truncate(arn, 160), code,
-                   advice.empty() ? "check the role's name and its trust policy" : advice);
+    const std::string code = AwsErrorCode(reply);
+    std::string advice(AwsAdvice(code));
+    if (advice.empty()) {
+      advice = reply.status == 400 || reply.status == 403
+                   ? "check the role's name and its trust policy"
+                   : http::StatusError(sts.url, reply.status).message;
+    }
+    co_return Fail("{} of {} failed{}: {}", action, Truncate(arn, 160),
+                   code.empty() ? "" : " with " + code, advice);
   }
+  const http::Xml xml = http::Xml::Parse(reply.body).value_or(http::Xml());
   const http::Xml issued = xml[action + "Response"][action + "Result"]["Credentials"];
   co_return Complete({.value = issued["SessionToken"].Text(),
                       .key_id = issued["AccessKeyId"].Text(),

@@ -1,0 +1,212 @@
+// The azure-servicebus trigger. It reads the Atom management API, which touches no message.
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include <re2/re2.h>
+
+#include "scalers/azure/servicebus_namespace.h"
+#include "scalers/http/xml.h"
+
+namespace weir::scalers {
+namespace {
+
+constexpr std::string_view kApiVersion = "api-version=2021-05";
+constexpr Duration kThrottledDelay = 2s;  // what the service asks for, in prose
+constexpr size_t kMaxEntities = 10000;    // as many as a namespace can hold
+
+struct Options {
+  azure::Namespace space;
+  std::string topic;  // empty for a queue
+  std::string name;   // of the queue or subscription
+  std::shared_ptr<const RE2> pattern;
+  std::string operation;
+  Thresholds thresholds;
+};
+
+const std::string& EntityName(const Settings& settings) {
+  return settings.Text(settings.Has("queueName") ? "queueName" : "subscriptionName");
+}
+
+Result<> Check(const Settings& settings) {
+  const bool queue = settings.Has("queueName");
+  if (settings.Has("topicName") == queue || settings.Has("subscriptionName") == queue) {
+    return Fail("set either queueName, or topicName and subscriptionName");
+  }
+  if (!settings.Bool("useRegex")) return {};
+  const RE2 pattern(EntityName(settings), RE2::Quiet);
+  if (pattern.ok()) return {};
+  return Fail("with useRegex the name must be an RE2 pattern: {}", Truncate(pattern.error(), 100));
+}
+
+Result<Options> Parse(const Settings& settings) {
+  Options options{
+      .topic = settings.Text("topicName"),
+      .name = EntityName(settings),
+      .operation = settings.Text("operation"),
+      .thresholds = {settings.Number("messageCount"), settings.Number("activationMessageCount")}};
+  if (settings.Bool("useRegex")) options.pattern = std::make_shared<const RE2>(options.name);
+  WEIR_TRY(options.space, azure::ParseNamespace(settings));
+  return options;
+}
+
+double Combine(const std::map<std::string, double>& counts, std::string_view operation) {
+  double sum = 0;
+  double most = 0;
+  for (const auto& [name, count] : counts) {
+    sum += count;
+    most = std::max(most, count);
+  }
+  if (operation == "max") return most;
+  if (operation == "sum" || counts.empty()) return sum;
+  return std::floor(sum / static_cast<double>(counts.size()));
+}
+
+class ServiceBusScaler : public Scaler {
+ public:
+  ServiceBusScaler(Runtime& runtime, Options options)
+      : options_(std::move(options)), session_(runtime, *this, options_.space.access) {}
+
+  Task<Result<Reading>> Read() override {
+    WEIR_CO_TRY(const double count, co_await (options_.pattern ? CountMatching() : CountOne()));
+    // A locked message is still an active one, and there is no count of locks.
+    co_return options_.thresholds.Measure(count, Counts::kTotal);
+  }
+
+ private:
+  bool IsQueue() const { return options_.topic.empty(); }
+  std::string Server() const { return options_.space.url.Authority(); }
+  http::Url Subscriptions() const {
+    return options_.space.url.Descend(options_.topic).Child("Subscriptions");
+  }
+
+  Task<Result<double>> CountOne() {
+    const http::Url url = IsQueue() ? options_.space.url.Descend(options_.name)
+                                    : Subscriptions().Child(options_.name);
+    WEIR_CO_TRY(const http::Xml xml, co_await Get(url, ""));
+    if (xml["feed"]) co_return Missing();
+    if (xml["entry"]["content"]["TopicDescription"]) {
+      co_return Fail("{} is a topic: set topicName and subscriptionName", options_.name);
+    }
+    co_return ActiveMessages(xml["entry"]);
+  }
+
+  Task<Result<double>> CountMatching() {
+    const http::Url list =
+        IsQueue() ? options_.space.url.WithEscapedPath("/$Resources/Queues") : Subscriptions();
+    std::map<std::string, double> counts;  // by name, as a new entity can shift one between pages
+    for (size_t seen = 0; seen <= kMaxEntities;) {
+      WEIR_CO_TRY(const http::Xml xml, co_await Get(list, fmt::format("&$skip={}&$top=100", seen)));
+      if (!xml["feed"]) co_return NotServiceBus();
+      const std::vector<http::Xml> entries = xml["feed"].Children("entry");
+      if (entries.empty()) co_return Combine(counts, options_.operation);
+      seen += entries.size();
+      for (const http::Xml& entry : entries) {
+        const std::string name = entry["title"].Text();
+        if (!RE2::FullMatch(name, *options_.pattern)) continue;
+        WEIR_CO_TRY(counts[name], ActiveMessages(entry));
+      }
+    }
+    co_return Fail("{} lists more than the limit of {} names", Server(), kMaxEntities);
+  }
+
+  Task<Result<http::Xml>> Get(http::Url url, std::string paging) {
+    WEIR_CO_TRY(
+        const http::Response reply,
+        co_await session_.Get(url.WithEscapedQuery(fmt::format("{}{}", kApiVersion, paging))));
+    if (reply.status == 401 || reply.status == 403) {
+      co_return Fail("{} refused the credentials (HTTP {}): {}{}", Server(), reply.status,
+                     options_.space.when_refused,
+                     reply.body.find("Ip has been prevented") == std::string::npos
+                         ? ""
+                         : "; but first let the operator's address through its firewall");
+    }
+    if (reply.status == 404) co_return Missing();
+    if (!reply.ok()) {
+      if (reply.status != 429 && reply.body.find("50009") == std::string::npos) {
+        co_return tl::make_unexpected(http::StatusError(url, reply.status));
+      }
+      if (!reply.RetryAfter(Now())) RetryAfter(kThrottledDelay);
+      co_return Fail("{} is throttling requests: raise pollingInterval", Server());
+    }
+    const Result<http::Xml> xml = http::Xml::Parse(reply.body);
+    if (!xml) co_return NotServiceBus();
+    // This, with HTTP 200, is how a namespace says that it has nothing at a path.
+    if ((*xml)["feed"]["title"].Text() == "Publicly Listed Services") co_return Missing();
+    co_return xml;
+  }
+
+  Result<double> ActiveMessages(const http::Xml& entry) {
+    const http::Xml description =
+        entry["content"][IsQueue() ? "QueueDescription" : "SubscriptionDescription"];
+    if (!description) return NotServiceBus();
+    // MessageCount would include dead letters and scheduled messages.
+    if (const auto count = description["CountDetails"]["ActiveMessageCount"].Count()) return *count;
+    RetryAfter(kThrottledDelay);
+    return Fail("{} sent no message counts, as it does when throttling: raise pollingInterval",
+                Server());
+  }
+
+  tl::unexpected<Error> Missing() const {
+    if (options_.pattern) {
+      return IsQueue() ? NotServiceBus() : Fail("{} has no topic {}", Server(), options_.topic);
+    }
+    if (IsQueue()) return Fail("{} has no queue {}: check queueName", Server(), options_.name);
+    return Fail("{} has no subscription {} of topic {}: check subscriptionName and topicName",
+                Server(), options_.name, options_.topic);
+  }
+
+  tl::unexpected<Error> NotServiceBus() const {
+    return Fail("the reply from {} is not that of a Service Bus namespace", Server());
+  }
+
+  Options options_;
+  http::Session session_;
+};
+
+}  // namespace
+
+TriggerType AzureServiceBus() {
+  const Keys keys = {
+      {.name = "queueName", .help = "The queue; or else set the next two."},
+      {.name = "topicName", .help = "The topic."},
+      {.name = "subscriptionName", .help = "Its subscription."},
+      {.name = "messageCount",
+       .kind = Kind::kInteger,
+       .fallback = "5",
+       .positive = true,
+       .help = "Messages for each Job."},
+      {.name = "activationMessageCount",
+       .kind = Kind::kInteger,
+       .fallback = "0",
+       .help = "No Job starts until there are more messages than this."},
+      {.name = "useRegex",
+       .kind = Kind::kBool,
+       .fallback = "false",
+       .help = "The queue's or subscription's name is an RE2 pattern for whole names."},
+      {.name = "operation",
+       .fallback = "sum",
+       .allowed = {"sum", "max", "avg"},
+       .help = "How the matches combine; `avg` rounds down, and no match gives 0."},
+  };
+  return {.name = "azure-servicebus",
+          .summary = "An Azure Service Bus queue or subscription",
+          .counts = "waiting and locked messages together",
+          .tested_against = "a stand-in only, which Microsoft's client also accepts",
+          .notes =
+              "The value is the number of active messages: dead letters and scheduled messages do "
+              "not count. Service Bus does not say how many are locked. A missing entity or a "
+              "throttled reply is an error, never zero.\n\n"
+              "A port in the connection string's `Endpoint` is honoured, and the request is always "
+              "https. With workload identity, give the identity the role Azure Service Bus Data "
+              "Owner. On the Standard tier a read costs 10 of the namespace's 1000 credits a "
+              "second. `useRegex` makes a read for every 100 names, and one more.",
+          .keys = keys + azure::NamespaceKeys(),
+          .timeout = "10s",
+          .identities = {PodIdentity::Provider::kAzureWorkload},
+          .check = Check,
+          .prepare = Prepare<ServiceBusScaler, Parse>};
+}
+
+}  // namespace weir::scalers

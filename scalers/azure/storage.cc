@@ -1,0 +1,127 @@
+#include "scalers/azure/storage.h"
+
+#include <algorithm>
+
+#include "scalers/auth/crypto.h"
+#include "scalers/auth/entra.h"
+#include "scalers/azure/account.h"
+
+namespace weir::scalers::azure {
+namespace {
+
+std::string NameOf(StorageService service) {
+  return service == StorageService::kQueue ? "Queue" : "Blob";
+}
+
+Result<http::Url> FindEndpoint(const StringMap& pairs, StorageService service) {
+  const std::string name = Lowercase(NameOf(service));
+  if (const auto endpoint = Lookup(pairs, name + "endpoint"); !endpoint.empty()) {
+    return http::Url::Parse(endpoint);
+  }
+  if (!pairs.contains("accountname")) {
+    return Fail("it needs AccountName or {}Endpoint", NameOf(service));
+  }
+  const std::string_view suffix = Lookup(pairs, "endpointsuffix");
+  return AccountUrl(
+      Lowercase(Lookup(pairs, "defaultendpointsprotocol")) == "http" ? "http" : "https",
+      "AccountName", Lookup(pairs, "accountname"),
+      fmt::format("{}.{}", name, suffix.empty() ? "core.windows.net" : suffix));
+}
+
+Result<StorageAccount> FromConnectionString(std::string_view text, StorageService service) {
+  WEIR_TRY(const StringMap pairs, ParseConnectionString(text));
+  if (pairs.contains("usedevelopmentstorage")) {
+    return Fail("UseDevelopmentStorage is not supported; give the emulator's full string");
+  }
+  StorageAccount account;
+  WEIR_TRY(account.url, FindEndpoint(pairs, service));
+  const std::string name(Lookup(pairs, "accountname"));
+  if (const auto encoded = Lookup(pairs, "accountkey"); !name.empty() && !encoded.empty()) {
+    const Result<std::string> key = Base64Decode(encoded);
+    if (!key) return Fail("its AccountKey is not valid base64");
+    account.access.authorizer =
+        http::SignWith([name, key = *key](http::Request& request, Time now) {
+          SignSharedKey(request, name, key, now);
+        });
+    account.when_refused = "check the connection string's AccountKey and the operator's clock";
+  } else if (auto signature = Lookup(pairs, "sharedaccesssignature"); !signature.empty()) {
+    if (signature.starts_with('?')) signature.remove_prefix(1);
+    account.access.query = account.url.WithEscapedQuery(std::string(signature)).Query();
+    account.when_refused =
+        fmt::format("check that the SharedAccessSignature has not expired and allows {}",
+                    service == StorageService::kQueue ? "read" : "list");
+  } else {
+    return Fail("it needs AccountName and AccountKey, or SharedAccessSignature");
+  }
+  return account;
+}
+
+Result<StorageAccount> FindAccount(const Settings& settings, StorageService service) {
+  if (UsesWorkloadIdentity(settings)) {
+    StorageAccount account{
+        .when_refused =
+            fmt::format("the identity needs the role Storage {} Data Reader", NameOf(service))};
+    WEIR_TRY(account.url, CloudUrl(settings, "accountName", Lowercase(NameOf(service)) + ".core"));
+    WEIR_TRY(account.access.authorizer,
+             auth::EntraAuthorizer(settings.config(), auth::AzureStorage()));
+    return account;
+  }
+  if (!settings.Has("connection")) {
+    return Fail(
+        "credentials are missing: set the authentication parameter connection or "
+        "metadata.connectionFromEnv, or use podIdentity azure-workload");
+  }
+  return FromConnectionString(settings.Text("connection"), service)
+      .map_error([](const Error& error) { return error.In("the connection string"); });
+}
+
+}  // namespace
+
+tl::unexpected<Error> StorageAccount::Explain(const http::Response& reply,
+                                              std::string_view subject) const {
+  const std::string code = http::ErrorCode(reply.Header("x-ms-error-code"));
+  const std::string label = code.empty() ? fmt::format("HTTP {}", reply.status) : code;
+  if (reply.status == 404) return Fail("{} has no {} ({})", url.Authority(), subject, label);
+  if (reply.status == 401 || reply.status == 403 || code == "InvalidAuthenticationInfo") {
+    return Fail("{} refused the credentials ({}): {}{}", url.Authority(), label, when_refused,
+                code == "AuthorizationFailure" ? ", and the account's firewall" : "");
+  }
+  if (code == "InvalidResourceName" || code == "OutOfRangeInput") {
+    return Fail("{} is not a valid name: use 3 to 63 lower-case letters, digits and hyphens",
+                subject);
+  }
+  return Fail("{}{}", http::StatusError(url, reply.status).message,
+              code.empty() ? "" : ": " + code);
+}
+
+Keys StorageKeys() {
+  return Keys{{.name = "connection",
+               .from = "AME",
+               .help = "A connection string, with an account key or a shared access signature."},
+              {.name = "accountName", .help = "The storage account, with workload identity."}} +
+         CloudKeys();
+}
+
+Result<StorageAccount> ParseStorageAccount(const Settings& settings, StorageService service) {
+  WEIR_TRY(StorageAccount account, FindAccount(settings, service));
+  account.access.headers = {{"x-ms-version", "2024-08-04"}, {"Accept", "application/xml"}};
+  return account;
+}
+
+void SignSharedKey(http::Request& request, std::string_view account, std::string_view key,
+                   Time now) {
+  request.SetHeader("x-ms-date", http::FormatHttpDate(now));
+  // Eleven standard headers come first, and a plain GET has none of them.
+  std::string text = "GET" + std::string(12, '\n');
+  for (const auto& [name, value] : StringMap(request.headers.begin(), request.headers.end())) {
+    if (name.starts_with("x-ms-")) text += fmt::format("{}:{}\n", name, value);
+  }
+  text += fmt::format("/{}{}", account, request.url.escaped_path());
+  http::Pairs query = request.url.Query();
+  std::ranges::sort(query);
+  for (const auto& [name, value] : query) text += fmt::format("\n{}:{}", name, value);
+  request.SetHeader("Authorization", fmt::format("SharedKey {}:{}", account,
+                                                 Base64Encode(auth::HmacSha256(key, text))));
+}
+
+}  // namespace weir::scalers::azure
