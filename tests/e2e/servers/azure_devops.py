@@ -12,8 +12,9 @@ TOKEN = "right-s3cret"
 class AzureDevOps(StandIn):
     """The organization "acme" has one pool, "linux & more". `headers` go with each good reply."""
 
-    def __init__(self, **options):
-        super().__init__(**options)
+    def __init__(self, tls=None, bearer_tokens=()):
+        super().__init__(tls)
+        self.bearer_tokens = bearer_tokens
         self.organization = self.url + "/acme"
         self.pool_id = 12
         self.jobs = []  # newest first
@@ -30,7 +31,8 @@ class AzureDevOps(StandIn):
         self.jobs[:0] = [job] * count
 
     def handle(self, request):
-        if request.headers["Authorization"] != self.authorization:
+        accepted = [self.authorization, *(f"Bearer {token}" for token in self.bearer_tokens)]
+        if request.headers["Authorization"] not in accepted:
             return Reply(203, f"<html>Sign in, {request.headers['Authorization']}</html>")
         path, query = request.path.removeprefix("/acme/_apis/distributedtask"), request.query
         pool = {"id": self.pool_id, "name": "linux & more"}

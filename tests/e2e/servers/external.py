@@ -13,16 +13,16 @@ from harness import REPOSITORY, Process, free_port, port_is_open
 class ExampleScaler(Process):
     """deploy/examples/external-scaler/scaler.py, with the empty folder "inbox"."""
 
-    def __init__(self, directory, *flags):
+    def __init__(self, directory, *flags, host="127.0.0.1"):
         self.port = free_port()
-        self.address = f"127.0.0.1:{self.port}"
+        self.address = f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
         self._inbox = directory / f"scaler-{self.port}/inbox"
         self._inbox.mkdir(parents=True)
         script = REPOSITORY / "deploy/examples/external-scaler/scaler.py"
         super().__init__(
             [sys.executable, script, self._inbox.parent, "--listen", self.address, *flags],
             directory / f"scaler-{self.port}.log",
-            ready=lambda: port_is_open(self.port),
+            ready=lambda: port_is_open(self.port, host),
         )
 
     def add(self, count):
@@ -59,8 +59,8 @@ class ScriptedScaler(Process):
 def start_example_scaler(tmp_path):
     started = []
 
-    def start(*flags):
-        started.append(ExampleScaler(tmp_path, *flags))
+    def start(*flags, **options):
+        started.append(ExampleScaler(tmp_path, *flags, **options))
         return started[-1].start()
 
     yield start

@@ -2,8 +2,11 @@
 
 import struct
 
-from harness import CertificateAuthority, wait_until
+import yaml
 
+from harness import REPOSITORY, CertificateAuthority, wait_until
+
+from .contract import JOB
 from .probe import Trigger
 
 
@@ -52,16 +55,24 @@ def test_contract_with_mutual_tls(contract, start_example_scaler, ca, tmp_path):
     )
 
 
-def test_contract_with_push(contract, start_example_scaler):
+def test_contract_with_push(contract, kube, start_example_scaler):
     server = start_example_scaler()
     good = on_inbox(server, "external-push")
     faults = {"INVALID_ARGUMENT": good.but(filesPerJob="many")}
     contract.check(good, add=server.add, server=server, faults=faults, secrets=["not a number"])
 
-    contract.create("unpolled", good, pollingInterval=3600)
-    contract.has_jobs("unpolled", 5)
+    manifest = REPOSITORY / "deploy/examples/external-scaler/scaledjob.yaml"
+    example = yaml.safe_load(manifest.read_text())
+    spec = example["spec"]
+    spec["pollingInterval"] = 3600  # so that only a push can bring the sixth Job
+    spec["triggers"][0]["metadata"]["scalerAddress"] = server.address
+    spec["jobTargetRef"]["template"]["spec"]["nodeSelector"] = JOB["template"]["spec"][
+        "nodeSelector"
+    ]
+    kube.create(example)
+    contract.has_jobs("inbox", 5)
     server.add(1)
-    contract.has_jobs("unpolled", 6)
+    contract.has_jobs("inbox", 6)
 
 
 def test_the_stream_is_opened_again_without_a_read(probe, start_example_scaler):
@@ -90,9 +101,16 @@ def test_checks_the_certificate_against_the_name(start_probe, start_example_scal
     wary = start_probe()
     wary.open(by_name).fails_with("as caCert")
     assert wary.open(by_address.but(unsafeSsl=True)).value() == 0
-    assert wary.open(by_address.but(unsafeSsl=True, auth=client_certificate(ca))).value() == 0
     assert "PEM text, not a path" in wary.refusal(by_name.but(auth={"caCert": str(ca.cert)}))
     assert wary.process.logs() == "", "gRPC must keep out of the operator's log"
+
+
+def test_shows_its_certificate_to_a_server_that_it_does_not_check(probe, start_example_scaler, ca):
+    pair = ca.server()
+    flags = ["--cert", pair.cert, "--key", pair.key, "--client-ca", ca.cert]
+    trigger = on_inbox(start_example_scaler(*flags, host="::1")).but(unsafeSsl=True)
+    assert probe.open(trigger.but(auth=client_certificate(ca))).value() == 0
+    probe.open(trigger.but(enableTLS=True)).fails_with("tlsClientCert")
 
 
 def test_sends_the_bytes_of_the_contract_over_one_connection(probe, scripted_scaler):

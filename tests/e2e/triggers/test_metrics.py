@@ -1,6 +1,7 @@
 """prometheus against the real server, and metrics-api against a local one."""
 
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -110,6 +111,33 @@ def test_prometheus_signs_for_amazon(probe, page):
     assert signature.startswith("AWS4-HMAC-SHA256 Credential=AKID/")
     assert "/eu-west-1/aps/aws4_request" in signature
     assert "awsRegion" in probe.refusal(on_query(page).but(auth=keys))
+
+
+def test_prometheus_sends_azure_and_google_tokens(start_probe, entra, google, ca):
+    with Page(ONE_SERIES, "/api/v1/query", tls=ca.server()) as page:
+
+        def last_token():
+            return page.requests[-1].headers["Authorization"].removeprefix("Bearer ")
+
+        azure = replace(on_query(page), identity={"provider": "azure-workload"})
+        start_probe(env=entra.env).open(azure).fails_with("trustedTokenHosts")
+        assert not page.requests
+
+        probe = start_probe("127.0.0.1", env=entra.env)
+        for scope, keys in {
+            "https://prometheus.monitor.azure.com/.default": {},
+            "https://prometheus.monitor.azure.us/.default": {"cloud": "azureusgovernmentcloud"},
+            "own/.default": {
+                "cloud": "Private",
+                "azureManagedPrometheusResourceURL": "own/.default",
+            },
+        }.items():
+            assert probe.open(azure.but(**keys)).value() == 4
+            assert entra.issued[last_token()] == ("operator", scope)
+
+        by_key = on_query(page).but(auth={"GoogleApplicationCredentials": google.key_file()})
+        assert probe.open(by_key).value() == 4
+        assert last_token() in google.tokens
 
 
 def test_metrics_api_contract(contract, page):

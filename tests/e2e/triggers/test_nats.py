@@ -3,6 +3,7 @@
 import signal
 
 from harness import wait_until
+from servers._stand_in import Reply, StandIn
 
 from .probe import Trigger
 
@@ -80,3 +81,25 @@ def test_reads_from_the_consumers_leader_wherever_it_is(probe, start_nats):
     wait_until(lambda: counts(trigger) == (5, 3, 2), "a reading from the next leader", 90)
     follower.publish("work", 1)
     wait_until(lambda: counts(trigger) == (6, 4, 2), "the new message")
+
+
+class HeadlessService(StandIn):
+    """Monitors that differ only by name, as libcurl resolves all under .localhost to loopback."""
+
+    def handle(self, request):
+        name = (
+            "nats-1" if request.headers["Host"].startswith("nats-1.nats.localhost:") else "nats-0"
+        )
+        if request.path == "/varz":
+            routes = {"urls": ["nats-0.routes.localhost:6222", "nats-1.routes.localhost:6222"]}
+            return Reply(body={"server_id": name, "server_name": name, "cluster": routes})
+        consumer = {"name": "workers", "cluster": {"leader": "nats-1"}, "num_ack_pending": 0}
+        consumer["num_pending"] = 7 if name == "nats-1" else 0
+        account = {"id": "$G", "stream_detail": [{"name": "work", "consumer_detail": [consumer]}]}
+        return Reply(body={"server_id": name, "meta_cluster": {}, "account_details": [account]})
+
+
+def test_finds_the_leader_behind_a_headless_service(probe):
+    with HeadlessService() as service:
+        service.monitor = f"nats.localhost:{service.port}"
+        assert probe.open(on_stream(service)).value() == 7

@@ -1,6 +1,7 @@
 """github-runner and azure-pipelines against stand-ins."""
 
 import time
+from dataclasses import replace
 
 from harness import wait_until
 from servers import azure_devops
@@ -142,6 +143,17 @@ def test_pipelines_contract(contract, devops):
         },
         secrets=["s3cret", devops.authorization.split()[1]],
     )
+
+
+def test_pipelines_with_workload_identity(start_probe, entra, ca):
+    with azure_devops.AzureDevOps(tls=ca.server(), bearer_tokens=entra.issued) as devops:
+        devops.add(2)
+        trigger = replace(on_pool(devops), auth={}, identity={"provider": "azure-workload"})
+        start_probe(env=entra.env).open(trigger).fails_with("trustedTokenHosts")
+        assert not devops.requests
+        assert start_probe("127.0.0.1", env=entra.env).open(trigger).value() == 2
+    scope = "499b84ac-1321-427f-aa17-267ca6975798/.default"
+    assert list(entra.issued.values()) == [("operator", scope)]
 
 
 def test_pipelines_counts_running_jobs_apart(probe, devops):
