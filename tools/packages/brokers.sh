@@ -11,3 +11,14 @@ if [[ ! -e $stamp ]]; then
   link_program "$tools/azurite/node_modules/.bin/azurite"
   touch "$stamp"
 fi
+
+# Apache Kafka's jars, fetched once for each content that the POM has had.
+stamp=$tools/kafka/installed-$(sha256sum <"$lists/kafka.pom.xml" | cut -c1-16)
+[[ -e $stamp ]] || lock
+if [[ ! -e $stamp ]]; then
+  say "maven: Apache Kafka"
+  rm -rf "$tools/kafka"
+  mvn --quiet --batch-mode --file "$lists/kafka.pom.xml" -DoutputDirectory="$tools/kafka" \
+    org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies </dev/null
+  touch "$stamp"
+fi
