@@ -1,6 +1,10 @@
 // Every trigger, as the function in weir::scalers that returns its TriggerType.
 
 // Brokers and databases
+WEIR_TRIGGER(Kafka)
+WEIR_TRIGGER(MongoDb)
+WEIR_TRIGGER(PostgreSql)
+WEIR_TRIGGER(RabbitMq)
 WEIR_TRIGGER(Redis)
 WEIR_TRIGGER(RedisCluster)
 WEIR_TRIGGER(RedisClusterStreams)

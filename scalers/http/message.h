@@ -9,19 +9,11 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "scalers/http/url.h"
+#include "scalers/net/tls.h"
 
 namespace weir::scalers::http {
 
-// Certificates and keys are PEM text, never paths.
-struct Tls {
-  std::string ca;  // trusted besides the operator's own authorities
-  std::string cert;
-  std::string key;
-  std::string key_password;
-  bool unsafe = false;  // accept any certificate
-
-  bool operator==(const Tls&) const = default;
-};
+using scalers::Tls;
 
 struct Request {
   Url url;  // a user and password in it are sent as basic authentication

@@ -4,6 +4,7 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/ssl/context.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/write.hpp>
@@ -129,6 +130,19 @@ Task<Result<>> Stream::Write(std::string bytes) {
 void Stream::Close() {
   ErrorCode ignored;
   state_->socket.close(ignored);
+}
+
+Task<> WaitUntil(Loop& loop, int socket, Ready ready) {
+  using Descriptor = asio::posix::stream_descriptor;
+  Descriptor descriptor(loop.asio());
+  ErrorCode reported_by_the_wait;
+  descriptor.assign(socket, reported_by_the_wait);
+  const auto give_back = [](Descriptor* borrowed) { borrowed->release(); };
+  const std::unique_ptr<Descriptor, decltype(give_back)> loan(&descriptor);
+  const Promise<Outcome> done(loop);
+  descriptor.async_wait(ready == Ready::kToRead ? Descriptor::wait_read : Descriptor::wait_write,
+                        Fulfil(done, nullptr));
+  co_await done;
 }
 
 void KeepAlive(int socket) {

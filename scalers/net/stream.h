@@ -34,6 +34,10 @@ class Stream {
   std::shared_ptr<State> state_;  // shared with Asio's pending operations
 };
 
+// Waits for a socket that a library owns.
+enum class Ready { kToRead, kToWrite };
+Task<> WaitUntil(Loop& loop, int socket, Ready ready);
+
 // Has the kernel probe an idle connection, so that NAT keeps it and a dead peer is noticed.
 void KeepAlive(int socket);
 

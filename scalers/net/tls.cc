@@ -62,25 +62,20 @@ Result<Material> Load(const Tls& tls) {
 
 }  // namespace
 
-Keys TlsKeys() {
+Keys CertificateKeys() {
   return {
       {.name = "ca", .from = "A", .help = "Authorities to trust besides the operator's, as PEM."},
       {.name = "cert", .aliases = {"Cert"}, .from = "A", .help = "A client certificate, as PEM."},
       {.name = "key", .from = "A", .help = "Its private key, as PEM."},
       {.name = "keyPassword", .from = "A", .help = "The password of an encrypted `key`."},
-      {.name = "unsafeSsl",
-       .kind = Kind::kBool,
-       .fallback = "false",
-       .help = "Accept any certificate from the server."},
   };
 }
 
-Result<Tls> ParseTls(const Settings& settings) {
+Result<Tls> ParseCertificates(const Settings& settings) {
   Tls tls{.ca = settings.Text("ca"),
           .cert = settings.Text("cert"),
           .key = settings.Text("key"),
-          .key_password = settings.Text("keyPassword"),
-          .unsafe = settings.Bool("unsafeSsl")};
+          .key_password = settings.Text("keyPassword")};
   WEIR_CHECK(Load(tls));
   return tls;
 }
@@ -88,6 +83,19 @@ Result<Tls> ParseTls(const Settings& settings) {
 Result<> CheckTls(const Tls& tls) {
   WEIR_CHECK(Load(tls));
   return {};
+}
+
+Keys TlsKeys() {
+  return CertificateKeys() + Keys{{.name = "unsafeSsl",
+                                   .kind = Kind::kBool,
+                                   .fallback = "false",
+                                   .help = "Accept any certificate from the server."}};
+}
+
+Result<Tls> ParseTls(const Settings& settings) {
+  WEIR_TRY(Tls tls, ParseCertificates(settings));
+  tls.unsafe = settings.Bool("unsafeSsl");
+  return tls;
 }
 
 std::string TlsShareKey(const std::optional<Tls>& tls) {

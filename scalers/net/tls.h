@@ -23,10 +23,12 @@ struct Tls {
   bool operator==(const Tls&) const = default;
 };
 
-// ca, cert, key, keyPassword and unsafeSsl.
-Keys TlsKeys();
+// ca, cert, key and keyPassword. Parsing checks that the certificates load and that the key fits.
+Keys CertificateKeys();
+Result<Tls> ParseCertificates(const Settings& settings);
 
-// Reads those keys, and checks that the certificates load and that the key fits.
+// The same, and unsafeSsl.
+Keys TlsKeys();
 Result<Tls> ParseTls(const Settings& settings);
 
 // The same check, for a trigger whose keys have other names.

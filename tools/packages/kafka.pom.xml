@@ -9,7 +9,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.1.0</version>
+      <version>3.9.1</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

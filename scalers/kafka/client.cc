@@ -1,0 +1,300 @@
+#include "scalers/kafka/client.h"
+
+#include <array>
+#include <mutex>
+#include <set>
+#include <span>
+
+#include <librdkafka/rdkafka.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "scalers/address_guard.h"
+#include "scalers/net/memory_file.h"
+#include "scalers/net/owned.h"
+
+namespace weir::scalers::kafka {
+namespace {
+
+using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
+using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
+
+constexpr int kFirstSliceMilliseconds = 250;
+constexpr int kLastSliceMilliseconds = 300'000;
+constexpr int kScramFixedIn = 0x020601ff;
+
+std::span<rd_kafka_topic_partition_t> Entries(const rd_kafka_topic_partition_list_t& list) {
+  return {list.elems, static_cast<size_t>(list.cnt)};
+}
+
+PartitionList ListOf(const std::vector<Partition>& partitions, int64_t offset) {
+  PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(partitions.size())));
+  for (const Partition& partition : partitions) {
+    rd_kafka_topic_partition_list_add(list.get(), partition.topic.c_str(), partition.id)->offset =
+        offset;
+  }
+  return list;
+}
+
+// The reason may hold a broker's words, so it is only searched.
+std::optional<std::string> Diagnose(int code, std::string_view reason, std::string_view mechanism) {
+  auto says = [&](std::string_view words) { return reason.find(words) != std::string_view::npos; };
+  if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) {
+    if (says("mechanism handshake failed")) return "this port does not offer that sasl mechanism";
+    const bool suspect = mechanism.starts_with("SCRAM") && rd_kafka_version() < kScramFixedIn;
+    return fmt::format("the username or password is wrong{}",
+                       suspect ? ", or it is Kafka 4, where SCRAM needs a Weir built with "
+                                 "librdkafka 2.6.1 or later"
+                               : "");
+  }
+  if (says("certificate verify failed")) {
+    return fmt::format("its certificate is not trusted: {}", kCertificateAdvice);
+  }
+  if (code == RD_KAFKA_RESP_ERR__SSL) return "TLS failed: check the port, cert and key";
+  if (code == RD_KAFKA_RESP_ERR__RESOLVE)
+    return "cannot resolve a broker's name; check advertised.listeners too";
+  if (says("Connection refused")) return "cannot connect: Connection refused";
+  if (says("Disconnected") || code == RD_KAFKA_RESP_ERR__BAD_MSG) {
+    return "it closed the connection: check tls and sasl";
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+class Client::Handle {
+ public:
+  explicit Handle(const Options& options) : options_(options) {}
+
+  Result<> Open() {
+    StringMap properties = {{"bootstrap.servers", options_.brokers},
+                            {"client.id", "weir"},
+                            {"allow.auto.create.topics", "false"},
+                            {"isolation.level", "read_uncommitted"},
+                            {"socket.keepalive.enable", "true"},
+                            {"socket.nagle.disable", "true"},
+                            {"fetch.max.bytes", "1048576"},  // must be below the next
+                            {"receive.message.max.bytes", std::to_string(kMaxInputBytes)},
+                            {"security.protocol", options_.tls ? "ssl" : "plaintext"}};
+    if (!options_.mechanism.empty()) {
+      properties["security.protocol"].insert(0, "sasl_");
+      properties.insert({{"sasl.mechanism", options_.mechanism},
+                         {"sasl.username", options_.username},
+                         {"sasl.password", options_.password}});
+    }
+    // As files, because its PEM properties drop a chain's intermediate certificates.
+    const Tls tls = options_.tls.value_or(Tls());
+    WEIR_TRY(const auto ca, MemoryFile::Make(options_.tls ? TrustedAuthorities(tls) : ""));
+    WEIR_TRY(const auto cert, MemoryFile::Make(tls.cert));
+    WEIR_TRY(const auto key, MemoryFile::Make(tls.key));
+    if (options_.tls) {
+      properties.insert({{"ssl.ca.location", ca.path()},
+                         {"enable.ssl.certificate.verification", tls.unsafe ? "false" : "true"},
+                         {"ssl.endpoint.identification.algorithm", tls.unsafe ? "none" : "https"}});
+    }
+    if (!tls.cert.empty()) {
+      properties.insert({{"ssl.certificate.location", cert.path()},
+                         {"ssl.key.location", key.path()},
+                         {"ssl.key.password", tls.key_password}});
+    }
+    return Create(properties);
+  }
+
+  Result<std::vector<Partition>> Offsets(const Query& query, const Deadline& deadline) {
+    rd_kafka_poll(kafka_.get(), 0);  // troubles from between reads are over, or will come again
+    trouble_.reset();
+    hopeless_ = false;
+
+    std::vector<Partition> partitions;
+    if (query.topic.empty()) {
+      WEIR_CHECK(FetchMetadata(nullptr, deadline));
+    } else {
+      WEIR_CHECK(AddPartitions(query.topic, query.partitions, deadline, partitions));
+      if (partitions.empty()) return Fail("partitionLimitation leaves no partition of the topic");
+    }
+    WEIR_TRY(const PartitionList commits, FetchCommits(query.group, partitions, deadline));
+    if (query.topic.empty()) {
+      std::set<std::string> topics;
+      for (const auto& commit : Entries(*commits)) topics.insert(commit.topic);
+      if (topics.empty()) return Fail("the group {} has no offsets yet; set topic", query.group);
+      for (const std::string& topic : topics)
+        WEIR_CHECK(AddPartitions(topic, {}, deadline, partitions));
+    }
+
+    WEIR_TRY(const PartitionList firsts,
+             FetchBounds(partitions, RD_KAFKA_OFFSET_BEGINNING, deadline));
+    WEIR_TRY(const PartitionList ends, FetchBounds(partitions, RD_KAFKA_OFFSET_END, deadline));
+    for (size_t i = 0; i < partitions.size(); ++i) {
+      Partition& partition = partitions[i];
+      partition.first = firsts->elems[i].offset;
+      partition.end = ends->elems[i].offset;
+      const auto* commit =
+          rd_kafka_topic_partition_list_find(commits.get(), partition.topic.c_str(), partition.id);
+      if (commit != nullptr && commit->offset >= 0) partition.committed = commit->offset;
+    }
+    return partitions;
+  }
+
+  bool usable() const { return kafka_ && !broken_; }
+
+ private:
+  Result<> Create(const StringMap& properties) {
+    Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
+    std::array<char, 512> why{};  // may quote a value
+    for (const auto& [name, value] : properties) {
+      if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), why.data(), why.size()) !=
+          RD_KAFKA_CONF_OK) {
+        return Fail("librdkafka refuses its setting {}", name);
+      }
+    }
+    rd_kafka_conf_set_opaque(conf.get(), this);
+    rd_kafka_conf_set_log_cb(conf.get(), [](const rd_kafka_t*, int, const char*, const char*) {});
+    rd_kafka_conf_set_error_cb(conf.get(), OnError);
+    rd_kafka_conf_set_connect_cb(conf.get(), Dial);
+    kafka_.reset(rd_kafka_new(RD_KAFKA_CONSUMER, conf.get(), why.data(), why.size()));
+    if (!kafka_) return Fail("librdkafka cannot start: check ca, cert and key");
+    std::ignore = conf.release();
+    return {};
+  }
+
+  // On librdkafka's threads, for every broker, also those that metadata names.
+  static int Dial(int socket, const sockaddr* address, int size, const char* /*id*/, void* self) {
+    if (const Result<> allowed = CheckAddress(*address); !allowed) {
+      auto& handle = *static_cast<Handle*>(self);
+      const std::scoped_lock lock(handle.mutex_);
+      handle.forbidden_ = allowed.error().message;
+      return EACCES;
+    }
+    return connect(socket, address, size) == 0 || errno == EINPROGRESS ? 0 : errno;
+  }
+
+  // Within rd_kafka_poll.
+  static void OnError(rd_kafka_t* /*kafka*/, int code, const char* reason, void* self) {
+    auto& handle = *static_cast<Handle*>(self);
+    if (handle.hopeless_) return;
+    if (auto trouble = Diagnose(code, reason, handle.options_.mechanism)) handle.trouble_ = trouble;
+    // Not for a refused connection: the name's other addresses are still to be tried.
+    handle.hopeless_ = code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
+  }
+
+  tl::unexpected<Error> Failure(rd_kafka_resp_err_t code) {
+    std::string why = rd_kafka_err2str(code);
+    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+      why = "the user needs Describe on the topic";
+    if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED)
+      why = "the user needs Describe on the group";
+    if (code < RD_KAFKA_RESP_ERR__END) {  // not a broker's answer, but the lack of one
+      broken_ = true;
+      rd_kafka_poll(kafka_.get(), 0);
+      const std::scoped_lock lock(mutex_);
+      why = forbidden_.value_or(trouble_.value_or(
+          "no answer in time: check the address, tls and the brokers' advertised.listeners"));
+    }
+    return Fail("Kafka at {}: {}", options_.brokers, why);
+  }
+
+  // librdkafka would retry a wrong password until the time is up, so this waits in growing slices.
+  Result<Metadata> FetchMetadata(rd_kafka_topic_t* topic, const Deadline& deadline) {
+    for (int slice = kFirstSliceMilliseconds;; slice *= 2) {
+      const rd_kafka_metadata_t* metadata = nullptr;
+      const rd_kafka_resp_err_t code = rd_kafka_metadata(kafka_.get(), 0, topic, &metadata,
+                                                         std::min(slice, deadline.milliseconds()));
+      if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return Metadata(metadata);
+      rd_kafka_poll(kafka_.get(), 0);
+      if (hopeless_ || deadline.passed() || slice > kLastSliceMilliseconds) return Failure(code);
+    }
+  }
+
+  Result<> AddPartitions(const std::string& name, const PartitionSet& wanted,
+                         const Deadline& deadline, std::vector<Partition>& partitions) {
+    const Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> topic(
+        rd_kafka_topic_new(kafka_.get(), name.c_str(), nullptr));
+    if (!topic) return Fail("the topic's name is not valid");
+    WEIR_TRY(const Metadata metadata, FetchMetadata(topic.get(), deadline));
+    if (metadata->topic_cnt != 1 ||
+        metadata->topics->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+      return Fail("Kafka at {} has no topic {}", options_.brokers, name);
+    }
+    const rd_kafka_metadata_topic& found = *metadata->topics;
+    if (found.err != RD_KAFKA_RESP_ERR_NO_ERROR) return Failure(found.err);
+    for (const auto& partition : std::span(found.partitions, found.partition_cnt)) {
+      if (wanted.Has(partition.id)) partitions.push_back({.topic = name, .id = partition.id});
+    }
+    return {};
+  }
+
+  // With no partitions, all that the group has.
+  Result<PartitionList> FetchCommits(const std::string& group,
+                                     const std::vector<Partition>& partitions,
+                                     const Deadline& deadline) {
+    const Owned<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy>
+        request(rd_kafka_ListConsumerGroupOffsets_new(
+            group.c_str(),
+            partitions.empty() ? nullptr : ListOf(partitions, RD_KAFKA_OFFSET_INVALID).get()));
+    const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
+        rd_kafka_AdminOptions_new(kafka_.get(), RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS));
+    rd_kafka_AdminOptions_set_request_timeout(options.get(), deadline.milliseconds(), nullptr, 0);
+    const Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue(rd_kafka_queue_new(kafka_.get()));
+    std::array requests = {request.get()};
+    rd_kafka_ListConsumerGroupOffsets(kafka_.get(), requests.data(), 1, options.get(), queue.get());
+
+    // The request's own timeout ends this wait.
+    const Owned<rd_kafka_event_t, rd_kafka_event_destroy> event(
+        rd_kafka_queue_poll(queue.get(), -1));
+    if (!event) return Failure(RD_KAFKA_RESP_ERR__TIMED_OUT);
+    if (const auto code = rd_kafka_event_error(event.get())) return Failure(code);
+    size_t count = 0;
+    const rd_kafka_group_result_t* result = *rd_kafka_ListConsumerGroupOffsets_result_groups(
+        rd_kafka_event_ListConsumerGroupOffsets_result(event.get()), &count);
+    if (const auto* error = rd_kafka_group_result_error(result))
+      return Failure(rd_kafka_error_code(error));
+    const auto* commits = rd_kafka_group_result_partitions(result);
+    return Checked(commits != nullptr ? PartitionList(rd_kafka_topic_partition_list_copy(commits))
+                                      : ListOf({}, 0));
+  }
+
+  // One request to each leader. Kafka takes the two logical offsets in place of a time.
+  Result<PartitionList> FetchBounds(const std::vector<Partition>& partitions, int64_t which,
+                                    const Deadline& deadline) {
+    PartitionList list = ListOf(partitions, which);
+    if (const auto code =
+            rd_kafka_offsets_for_times(kafka_.get(), list.get(), deadline.milliseconds())) {
+      return Failure(code);
+    }
+    for (auto& entry : Entries(*list)) {
+      if (entry.offset < 0 && entry.err == 0) entry.err = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+    }
+    return Checked(std::move(list));
+  }
+
+  Result<PartitionList> Checked(PartitionList list) {
+    for (const auto& entry : Entries(*list)) {
+      if (entry.err != RD_KAFKA_RESP_ERR_NO_ERROR) return Failure(entry.err);
+    }
+    return list;
+  }
+
+  const Options& options_;
+  std::optional<std::string> trouble_;
+  bool hopeless_ = false;
+  bool broken_ = false;
+  std::mutex mutex_;
+  std::optional<std::string> forbidden_;  // under the mutex
+  Owned<rd_kafka_t, rd_kafka_destroy> kafka_;
+};
+
+Client::Client(Options options) : options_(std::move(options)) {}
+
+Client::~Client() = default;
+
+Result<std::vector<Partition>> Client::Offsets(const Query& query, const Deadline& deadline) {
+  if (!handle_) {
+    handle_ = std::make_unique<Handle>(options_);
+    WEIR_CHECK(handle_->Open());
+  }
+  return handle_->Offsets(query, deadline);
+}
+
+bool Client::usable() const { return handle_ && handle_->usable(); }
+
+}  // namespace weir::scalers::kafka

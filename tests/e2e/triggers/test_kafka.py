@@ -1,0 +1,87 @@
+"""The kafka trigger against an Apache Kafka broker."""
+
+import pytest
+
+from servers.kafka import PASSWORD, USER
+
+from .probe import Trigger
+
+LOGIN = {"username": USER, "password": PASSWORD}
+
+
+@pytest.fixture(scope="module")
+def orders(kafka):
+    """Three partitions with 10, 20 and 30 records, of which the group has read 4, 20 and 0."""
+    kafka.create("orders", 3)
+    for partition in range(3):
+        kafka.produce("orders", partition, 10 * (partition + 1))
+    kafka.commit("readers", "orders", [4, 20, 0])
+    keys = {"topic": "orders", "consumerGroup": "readers", "lagThreshold": 100}
+    return Trigger("kafka", keys | {"bootstrapServers": kafka.addresses["OPEN"]})
+
+
+def test_contract(contract, kafka):
+    kafka.create("frames", 5)
+    kafka.commit("renderers", "frames", [0] * 5)
+    keys = {"topic": "frames", "consumerGroup": "renderers", "lagThreshold": 1, "sasl": "plaintext"}
+    good = Trigger("kafka", keys | {"bootstrapServers": kafka.addresses["SASL"]}, LOGIN)
+    contract.check(
+        good,
+        add=lambda count: kafka.produce("frames", 1, count),
+        server=kafka,
+        faults={
+            "password is wrong": good.but(auth={"password": "wrong-s3cret"}),
+            "has no topic absent": good.but(topic="absent"),
+        },
+        secrets=["s3cret"],
+    )
+
+
+def test_measures_lag(probe, orders):
+    assert {"value": 36, "counts": "total"}.items() <= probe.open(orders).reading().items()
+    assert probe.open(orders.but(topic=None)).value() == 36
+    assert probe.open(orders.but(partitionLimitation="0-1")).value() == 6
+    assert probe.open(orders.but(lagThreshold=10)).value() == 30
+
+
+def test_a_group_without_commits(probe, kafka, orders):
+    kafka.create("fresh", 2)
+    kafka.produce("fresh", 0, 10)
+    kafka.delete_before("fresh", 0, 3)
+    fresh = orders.but(topic="fresh", consumerGroup="newcomers")
+    assert probe.open(fresh).value() == 2
+    assert probe.open(fresh.but(offsetResetPolicy="earliest")).value() == 7
+    assert probe.open(fresh.but(scaleToZeroOnInvalidOffset=True)).value() == 0
+    probe.open(fresh.but(topic=None)).fails_with("has no offsets yet")
+
+
+def test_says_what_to_fix_and_creates_no_topic(probe, kafka, orders):
+    probe.open(orders.but(topic="typo")).fails_with("has no topic typo")
+    probe.open(orders.but(partitionLimitation="7")).fails_with("leaves no partition")
+    quick = orders.but(timeout="2s")
+    probe.open(quick.but(bootstrapServers="127.0.0.1:1")).fails_with("Connection refused")
+    probe.open(quick.but(bootstrapServers=kafka.addresses["SASL"])).fails_with("check tls and sasl")
+    assert '"gssapi" is not supported' in probe.refusal(orders.but(sasl="gssapi"))
+    assert "saslTokenProvider is not" in probe.refusal(orders.but(saslTokenProvider="aws_msk_iam"))
+    assert "typo" not in kafka.topics()
+
+
+@pytest.mark.parametrize("sasl", ["plaintext", "scram_sha256", "scram_sha512"])
+def test_sasl_over_tls(probe, kafka, orders, sasl):
+    auth = LOGIN | {"sasl": sasl, "tls": "enable", "ca": kafka.ca.cert.read_text()}
+    good = orders.but(bootstrapServers=kafka.addresses["BOTH"], auth=auth)
+    assert probe.open(good).value() == 36
+    probe.open(good.but(auth={"password": "wrong"})).fails_with("password is wrong")
+
+
+def test_certificates(start_probe, kafka, orders):
+    probe, pair, address = start_probe(), kafka.ca.client(), kafka.addresses["TLS"]
+    identity = {"cert": pair.cert.read_text(), "key": pair.key.read_text()}
+    untrusting = orders.but(bootstrapServers=address, tls="enable", auth=identity)
+    good = untrusting.but(auth={"ca": kafka.ca.cert.read_text()})
+    assert probe.open(good).value() == 36
+    assert probe.open(untrusting.but(unsafeSsl=True)).value() == 36
+    assert start_probe(env={"SSL_CERT_FILE": kafka.ca.cert}).open(untrusting).value() == 36
+    probe.open(untrusting).fails_with("certificate is not trusted")
+    by_number = good.but(bootstrapServers=address.replace("localhost", "127.0.0.1"))
+    probe.open(by_number).fails_with("certificate is not trusted")
