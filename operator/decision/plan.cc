@@ -11,24 +11,21 @@ void Reconsider(Plan& plan, std::optional<Time> at) {
   if (at) plan.reconsider_at = std::min(*at, plan.reconsider_at.value_or(*at));
 }
 
-void ApplyLimits(const Situation& situation, Plan& plan) {
+scaling::Admission Admit(const Situation& situation, const Plan& plan) {
   const api::Failures& failures = situation.failures;
   const auto& open = situation.ledger.open();
   const auto trials = std::count_if(open.upper_bound(failures.trials_after), open.end(),
                                     [](auto& e) { return e.second.holds_slot(); });
-  scaling::Admission admission = scaling::Admit(
-      situation.spec.scaling, {.wanted = situation.wanted,
-                               .running = static_cast<int>(plan.counts.running),
-                               .pending = static_cast<int>(plan.counts.pending),
-                               .trials = static_cast<int>(trials),
-                               .failures = {.count = failures.count,
-                                            .last_at = failures.last_time,
-                                            .last_execution = failures.last_execution,
-                                            .last_message = failures.last_message},
-                               .now = situation.now});
-  plan.create = admission.allowed;
-  plan.blockers = std::move(admission.blockers);
-  Reconsider(plan, admission.retry_at);
+  return scaling::Admit(situation.spec.scaling,
+                        {.wanted = situation.wanted,
+                         .running = static_cast<int>(plan.counts.running),
+                         .pending = static_cast<int>(plan.counts.pending),
+                         .trials = static_cast<int>(trials),
+                         .failures = {.count = failures.count,
+                                      .last_at = failures.last_time,
+                                      .last_execution = failures.last_execution,
+                                      .last_message = failures.last_message},
+                         .now = situation.now});
 }
 
 void ApplyRejection(const Situation& situation, Plan& plan) {
@@ -94,9 +91,15 @@ Plan Decide(const Situation& situation) {
       SurveyPending(situation.ledger, situation.spec.job.pods, situation.find_event, situation.now);
   plan.warnings = std::move(survey.notes);
 
-  ApplyLimits(situation, plan);
+  const scaling::Admission admission = Admit(situation, plan);
+  plan.create = admission.allowed;
+  Reconsider(plan, admission.retry_at);
   ApplyRejection(situation, plan);
   ApplyNodes(situation, survey, plan);
+  // A limit that something else keeps from being reached holds nothing back.
+  if (plan.create == admission.allowed) {
+    plan.blockers.insert(plan.blockers.end(), admission.blockers.begin(), admission.blockers.end());
+  }
   plan.blockers.insert(plan.blockers.end(), survey.causes.begin(), survey.causes.end());
   return plan;
 }

@@ -34,7 +34,7 @@ struct Execution {
   std::optional<model::Cause> replaced;
   Time first_seen;
   bool seen_from_birth = false;
-  std::optional<Time> running_since;  // on the operator's clock, which a node's may differ from
+  std::optional<Time> running_since;
   bool has_run = false;
   std::optional<Mishap> mishap;
 

@@ -10,6 +10,7 @@ using scaling::Phase;
 
 // How long news waits for another watch to bring its particulars.
 constexpr Duration kPatience = 2s;
+constexpr Duration kLongestLag = 5s;
 
 bool HasEnded(const Pod& pod) {
   return pod.phase == Pod::Phase::kSucceeded || pod.phase == Pod::Phase::kFailed;
@@ -132,8 +133,10 @@ void Ledger::UpdateRunning(Execution& execution, Time now) {
   if (running == nullptr) {
     execution.running_since.reset();
   } else if (!execution.running_since) {
+    // The node's clock gives whole seconds and may be wrong; ours is late by the watch's lag.
+    const Time reported = std::min(now, running->running_since.value_or(now) + 1s);
     execution.running_since =
-        execution.seen_from_birth ? now : std::min(now, running->running_since.value_or(now));
+        execution.seen_from_birth ? std::max(reported, now - kLongestLag) : reported;
     if (execution.seen_from_birth && !execution.mishap) {
       start_latencies_.push_back(now - execution.first_seen);
     }

@@ -56,7 +56,8 @@ def test_an_edit_replaces_only_what_never_started(operator, scaled_job):
 
 def test_an_edit_spares_a_job_whose_init_container_is_at_work(operator, scaled_job, cluster):
     busy = {"name": "fetch", "image": cluster.worker_image, "command": ["sleep", "600"]}
-    work = scaled_job(pod={"nodeSelector": None, "initContainers": [busy]})
+    real_node = {"pool": None, "kubernetes.io/hostname": cluster.node_name}
+    work = scaled_job(pod={"nodeSelector": real_node, "initContainers": [busy]})
     work.push(1)
 
     def init_runs():

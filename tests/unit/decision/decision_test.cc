@@ -68,6 +68,15 @@ TEST_F(PlanTest, WaitCountsJobsThatAnotherControllerHolds) {
   EXPECT_EQ(Decide(9).create, 1);
 }
 
+TEST_F(PlanTest, ALimitThatIsNotReachedIsNoBlocker) {
+  spec.scaling.maximum = 8;
+  EXPECT_THAT(Decide(20).blockers, ElementsAre(Field(&Cause::reason, Reason::kMaxExecutions)));
+  EXPECT_THAT(Decide(20, Rejection{Cause{Reason::kQuotaExceeded}, kNow + 1s}).blockers,
+              ElementsAre(Field(&Cause::reason, Reason::kQuotaExceeded)));
+  spec.wait_for_nodes = true;
+  EXPECT_THAT(Decide(20).blockers, ElementsAre(Field(&Cause::reason, Reason::kNodesFull)));
+}
+
 TEST_F(PlanTest, ARejectionHoldsCreationUntilItsTime) {
   const Cause quota{Reason::kQuotaExceeded};
   const Plan held = Decide(3, Rejection{quota, kNow + 1s});

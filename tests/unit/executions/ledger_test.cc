@@ -151,9 +151,19 @@ TEST_F(LedgerTest, TheLastAttemptDecides) {
 TEST_F(LedgerTest, ARestartedContainerIsANewWorker) {
   SetJob(1);
   SetPod(1, {.phase = Pod::Phase::kRunning, .running_since = now - 1h});
-  EXPECT_EQ(ledger.TakeSnapshot().at(0).running_since, now - 1h);
+  EXPECT_EQ(ledger.TakeSnapshot().at(0).running_since, now - 1h + 1s);
   SetPod(1, {.phase = Pod::Phase::kRunning, .running_since = now - 1s});
   EXPECT_EQ(ledger.TakeSnapshot().at(0).running_since, now);
+}
+
+TEST_F(LedgerTest, ANodeWithAWrongClockDoesNotAgeANewWorker) {
+  for (const Duration error : {-1h, 1h}) {
+    SetPod(ledger.Expect("new", now),
+           {.phase = Pod::Phase::kRunning, .running_since = now + error});
+  }
+  EXPECT_THAT(ledger.TakeSnapshot(),
+              ElementsAre(Field(&scaling::Execution::running_since, now - 5s),
+                          Field(&scaling::Execution::running_since, now)));
 }
 
 TEST_F(LedgerTest, TellsStoppedFromHeld) {
