@@ -23,6 +23,8 @@ class JobCreator {
   // Gives up those not yet sent.
   void DropQueue();
 
+  // How many more Create takes now. A maximum of a billion must not be held in memory.
+  int capacity() const { return queue_.size() > kMaxQueued / 2 ? 0 : kMaxQueued / 2; }
   bool busy() const { return senders_ > 0; }
   int64_t created() const { return created_; }
   // How many were given up since the last call.
@@ -32,6 +34,8 @@ class JobCreator {
   void ForgetRejection();
 
  private:
+  static constexpr int kMaxQueued = 4000;
+
   struct Order {
     std::shared_ptr<const api::ScaledJob> spec;
     int64_t sequence = 0;

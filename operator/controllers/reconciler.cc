@@ -176,9 +176,10 @@ decision::Plan Reconciler::Decide(Time now) {
 void Reconciler::Act(bool fresh, Time now) {
   ClusterWatch& cluster = handle_.context.cluster;
   decision::Plan plan = Decide(now);
-  if (plan.create > 0 && (!spec_->wait_for_nodes || cluster.MayClaimRoom(handle_.key))) {
+  auto can_create = [&] { return plan.create > 0 && creator_.capacity() > 0; };
+  if (can_create() && (!spec_->wait_for_nodes || cluster.MayClaimRoom(handle_.key))) {
     if (fresh) {
-      Create(plan.create, now);
+      Create(std::min(plan.create, creator_.capacity()), now);
       plan = Decide(now);
     } else if (!handle_.context.options.dry_run) {
       current_->poller->ReadBy(now);
@@ -190,7 +191,7 @@ void Reconciler::Act(bool fresh, Time now) {
   cluster.SetClaiming(handle_.key, plan.claiming_room);
 
   // A state that is about to pass is not recorded, or reasons would flicker.
-  const bool passing = (plan.create > 0 && !handle_.context.options.dry_run) || plan.incomplete ||
+  const bool passing = (can_create() && !handle_.context.options.dry_run) || plan.incomplete ||
                        (creator_.busy() && creator_.rejection()) ||
                        (plan.counts.pending > 0 && !cluster.events_settled());
   if (!passing) recorder_.Record({*spec_, {}, current_->outcomes, current_->demand, plan}, now);

@@ -67,7 +67,7 @@ scaling::Phase Execution::phase() const {
 }
 
 bool Execution::NeverStarted() const {
-  return phase() == scaling::Phase::kPending && !has_run && !(job && job->has_run) &&
+  return !has_run && !running_since &&
          std::ranges::none_of(pods, [](const auto& entry) { return entry.second.at_work; });
 }
 

@@ -48,7 +48,7 @@ struct Execution {
   bool finished() const { return job && job->outcome != model::Job::Outcome::kUnfinished; }
   scaling::Phase phase() const;
   bool holds_slot() const { return exists() && scaling::Execution{.phase = phase()}.holds_slot(); }
-  // No worker can have taken an item, so deleting it loses nothing.
+  // No worker is known to have run, so none has taken an item.
   bool NeverStarted() const;
 };
 

@@ -179,8 +179,14 @@ void Ledger::ReportEnd(Execution& execution, Time now, News& news) {
   const bool succeeded = execution.job->outcome == model::Job::Outcome::kSucceeded;
   if (!execution.end_seen) {
     execution.end_seen = now;
+    // A pod that failed did run, even if the watch has yet to say so.
+    const bool cut_short =
+        !execution.finished() || execution.job->failure_reason == "DeadlineExceeded";
     ended_since_snapshot_[execution.sequence] = {
-        .id = execution.sequence, .phase = Phase::kEnded, .failed = !succeeded};
+        .id = execution.sequence,
+        .phase = Phase::kEnded,
+        .failed = !succeeded,
+        .never_ran = cut_short && execution.NeverStarted()};
   }
   // Whether a failure was the work's own fault shows only on the pod.
   const bool pods_lag =
@@ -240,7 +246,8 @@ std::vector<scaling::Execution> Ledger::TakeSnapshot() {
     by_id[sequence] = {
         .id = sequence,
         .phase = phase,
-        .running_since = phase == Phase::kRunning ? execution.running_since : std::nullopt};
+        .running_since = phase == Phase::kRunning ? execution.running_since : std::nullopt,
+        .never_ran = phase == Phase::kStopped && execution.NeverStarted()};
   }
   std::vector<scaling::Execution> snapshot;
   snapshot.reserve(by_id.size());

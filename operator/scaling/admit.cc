@@ -76,11 +76,12 @@ Admission Admit(const api::ScalingPolicy& policy, const AdmissionInput& input) {
   const int slots = std::max(policy.maximum - input.running - input.pending, 0);
   admission.allowed = std::min({input.wanted, backoff_room, pending_room, slots});
 
-  if (backoff_room < input.wanted) admission.blockers.push_back(BackingOff(input, delay));
-  if (pending_room < input.wanted) {
+  auto reached = [&](int room) { return room == admission.allowed && room < input.wanted; };
+  if (reached(backoff_room)) admission.blockers.push_back(BackingOff(input, delay));
+  if (reached(pending_room)) {
     admission.blockers.push_back(TooManyPending(*policy.max_pending, input, admission.allowed));
   }
-  if (slots < input.wanted) {
+  if (reached(slots)) {
     admission.blockers.push_back(AtMaximum(policy.maximum, input, admission.allowed));
   }
   return admission;

@@ -31,7 +31,7 @@ struct AdmissionInput {
 
 struct Admission {
   int allowed = 0;
-  // Each setting that would by itself hold some of the wanted Jobs back. Messages hold no
+  // Each limit that is reached once the allowed Jobs exist, if more are wanted. Messages hold no
   // countdowns, so they change only when the figures do.
   std::vector<model::Cause> blockers;
   std::optional<Time> retry_at;  // when time alone will allow more

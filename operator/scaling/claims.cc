@@ -19,18 +19,22 @@ constexpr Time kUnknownStart{};
 Claims::Changes Claims::Track(std::span<const Execution> executions, Time at,
                               Duration claim_timeout) {
   Changes changes;
-  auto depart = [&](const Tracked& job, bool succeeded) {
+  auto depart = [&](const Tracked& job, bool succeeded, bool never_ran) {
     if (!job.holds_slot) return;
     ++changes.departed;
+    if (never_ran) return;
     if (!succeeded) ++changes.abandoned;
     if (!job.settled) changes.departed_young.push_back(job.running_since.value_or(kUnknownStart));
   };
+
+  // A Job that is missing, and was not seen to run, is one whose creation failed.
+  auto vanish = [&](const Tracked& job) { depart(job, false, !job.running_since); };
 
   const std::vector<Tracked> previous = std::exchange(tracked_, {});
   tracked_.reserve(executions.size());
   auto next = previous.begin();
   for (const Execution& execution : executions) {
-    for (; next != previous.end() && next->id < execution.id; ++next) depart(*next, false);
+    for (; next != previous.end() && next->id < execution.id; ++next) vanish(*next);
     const bool known = next != previous.end() && next->id == execution.id;
     if (!known) ++changes.created;
     Tracked before = known ? *next++ : Tracked{.holds_slot = true};
@@ -43,14 +47,14 @@ Claims::Changes Claims::Track(std::span<const Execution> executions, Time at,
 
     const bool lost_its_pod = before.running_since && before.running_since != job.running_since;
     if (!job.holds_slot || lost_its_pod) {
-      depart(before, execution.phase == Phase::kEnded && !execution.failed);
+      depart(before, execution.phase == Phase::kEnded && !execution.failed, execution.never_ran);
       before.settled = false;
     }
     if (job.running_since && !job.settled) changes.young.push_back(*job.running_since);
     if (job.settled && !before.settled) changes.newly_settled.push_back(*job.running_since);
     tracked_.push_back(job);
   }
-  for (; next != previous.end(); ++next) depart(*next, false);
+  for (; next != previous.end(); ++next) vanish(*next);
   return changes;
 }
 

@@ -20,6 +20,7 @@ struct Execution {
   Phase phase = Phase::kPending;
   std::optional<Time> running_since;  // of its present pod, while kRunning
   bool failed = false;                // kEnded without success, so its item may come back
+  bool never_ran = false;             // it gave up its slot before any worker could take an item
 
   bool holds_slot() const { return phase == Phase::kPending || phase == Phase::kRunning; }
 };

@@ -134,6 +134,20 @@ def test_a_strangers_job_with_the_next_name_is_stepped_over(operator, scaled_job
     assert name_of(work.has_jobs(2)[1]).endswith("-3")
 
 
+def test_an_absurd_demand_does_not_harm_the_others(api_proxy, start_operator, scaled_job):
+    start_operator(kubeconfig=api_proxy.kubeconfig)
+    with api_proxy.hold(*CREATE, times=2) as held:
+        greedy = scaled_job("greedy", minReplicaCount=2**31 - 1, maxReplicaCount=2**31 - 1)
+        wait_until(lambda: held.hits == 2, "its first requests")
+        greedy.has_condition("Suspended", "Working")
+        modest = scaled_job(jobTargetRef=NO_PODS)
+        modest.push(2)
+        modest.has_jobs(2)
+        assert greedy.status()["executions"]["pending"] <= 4000
+        greedy.edit(paused=True)
+        greedy.is_suspended("Paused")
+
+
 def test_an_unreachable_redis_is_not_an_empty_queue(operator, scaled_job, redis):
     work = scaled_job(jobTargetRef=NO_PODS, pollingInterval=2)
     work.is_idle()

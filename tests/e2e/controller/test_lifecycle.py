@@ -46,7 +46,7 @@ def test_an_edit_replaces_only_what_never_started(operator, scaled_job):
     running, pending = names(work.has_jobs(2))
     work.edit_pod(nodeSelector=SIMULATED | {"kubernetes.io/os": "linux"})
     assert work.has_record("Replaced", "had not started")["execution"] == pending
-    wait_until(lambda: len(work.jobs()) == 2, "its replacement")
+    wait_until(lambda: len(work.jobs()) == 2, "its replacement, at once", timeout=15)
     operator.kill()
     operator.start()
     kept, replacement = work.has_jobs(2, and_no_more_for=2)

@@ -39,6 +39,16 @@ TEST_P(Promise, NewItemsDoNotWaitForLongJobs) {
   EXPECT_EQ(Hold(5min, Waiting(4)), 0);
 }
 
+TEST_P(Promise, AJobThatNeverRanIsReplacedAtOnce) {
+  EXPECT_EQ(Read(Waiting(2)), 2);
+  Start(1);
+  EXPECT_EQ(Hold(5s, Waiting(1)), 0);
+  jobs.back() = {.id = jobs.back().id, .phase = Phase::kEnded, .failed = true, .never_ran = true};
+  EXPECT_EQ(Starts(Waiting(1)), 1);
+  jobs.pop_back();  // its creation is refused
+  EXPECT_EQ(Starts(Waiting(1)), 1);
+}
+
 TEST_P(Promise, ALockedItemGetsNoSecondJob) {
   EXPECT_EQ(Read(Total(1)), 1);
   Start(1);

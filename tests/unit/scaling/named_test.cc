@@ -185,7 +185,7 @@ TEST(Admit, NamesEveryLimitThatBinds) {
   EXPECT_THAT(Admit(policy, {.wanted = 0, .running = 12, .pending = 5}).blockers, IsEmpty());
   EXPECT_EQ(Admit(policy, {.wanted = 1, .running = 12}).allowed, 0);
 
-  const Admission admission = Admit(policy, {.wanted = 8, .running = 4, .pending = 1});
+  const Admission admission = Admit(policy, {.wanted = 8, .running = 7, .pending = 1});
   EXPECT_EQ(admission.allowed, 2);
   ASSERT_EQ(admission.blockers.size(), 2);
   EXPECT_EQ(admission.blockers[0].reason, Reason::kMaxPending);
@@ -193,9 +193,11 @@ TEST(Admit, NamesEveryLimitThatBinds) {
   EXPECT_EQ(admission.blockers[0].fix, "spec:\n  maxPending: 9\n");
   EXPECT_EQ(admission.blockers[1].reason, Reason::kMaxExecutions);
   EXPECT_THAT(admission.blockers[1].message,
-              HasSubstr("maxReplicaCount is 10, with 4 running and 3 pending"));
-  EXPECT_EQ(admission.blockers[1].fix, "spec:\n  maxReplicaCount: 13\n");
-  EXPECT_EQ(Admit(policy, {.wanted = 6, .running = 4, .pending = 3}).blockers, admission.blockers);
+              HasSubstr("maxReplicaCount is 10, with 7 running and 3 pending"));
+  EXPECT_EQ(admission.blockers[1].fix, "spec:\n  maxReplicaCount: 16\n");
+  EXPECT_EQ(Admit(policy, {.wanted = 6, .running = 7, .pending = 3}).blockers, admission.blockers);
+  // Seven of ten slots are in use, so the maximum holds nothing back yet.
+  EXPECT_EQ(Admit(policy, {.wanted = 6, .running = 4, .pending = 3}).blockers.size(), 1);
 }
 
 TEST(Admit, DoublesTheDelayBetweenTrials) {
