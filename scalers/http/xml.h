@@ -10,7 +10,7 @@
 
 namespace pugi {
 struct xml_node_struct;
-class xml_document;
+class xml_document;  // NOLINT(readability-identifier-naming): pugixml's name
 }  // namespace pugi
 
 namespace weir::scalers::http {

@@ -190,8 +190,8 @@ TEST_F(TokenCacheTest, RidesOutAnOutageUntilExpiryAndThenBacksOff) {
 
 class HttpModesTest : public testing::Test {
  protected:
-  HttpModesTest() { setenv("no_proxy", "*", 1); }
-  ~HttpModesTest() override { unsetenv("no_proxy"); }
+  void SetUp() override { setenv("no_proxy", "*", 1); }
+  void TearDown() override { unsetenv("no_proxy"); }
 
   static Result<http::Access> Parse(const std::string& modes, StringMap auth) {
     const TriggerConfig config{.metadata = {{"authModes", modes}}, .auth = std::move(auth)};

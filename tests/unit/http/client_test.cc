@@ -117,8 +117,8 @@ TEST(Xml, MatchesLocalNamesAndLimitsNesting) {
 
 class ClientTest : public testing::Test {
  protected:
-  ClientTest() { ForgetProxies(); }
-  ~ClientTest() override { ForgetProxies(); }
+  void SetUp() override { ForgetProxies(); }
+  void TearDown() override { ForgetProxies(); }
 
   static void ForgetProxies() {
     for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}) {

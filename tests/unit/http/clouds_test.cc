@@ -18,7 +18,7 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-const Time kNow = *ParseTime("2027-01-15T08:00:00Z");
+constexpr Time kNow(1800000000s);  // 2027-01-15T08:00:00Z
 
 TEST(Azure, GivesTheKnownSignatures) {
   const auto queue =
