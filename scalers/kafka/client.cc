@@ -23,6 +23,10 @@ constexpr int kFirstSliceMilliseconds = 250;
 constexpr int kLastSliceMilliseconds = 300'000;
 constexpr int kScramFixedIn = 0x020601ff;
 
+void Destroy(rd_kafka_t* kafka) {
+  rd_kafka_destroy_flags(kafka, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
 std::span<rd_kafka_topic_partition_t> Entries(const rd_kafka_topic_partition_list_t& list) {
   return {list.elems, static_cast<size_t>(list.cnt)};
 }
@@ -47,6 +51,10 @@ std::optional<std::string> Diagnose(int code, std::string_view reason, std::stri
                                  "librdkafka 2.6.1 or later"
                                : "");
   }
+  if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+    return "the user needs Describe on the topic";
+  if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED)
+    return "the user needs Describe on the group";
   if (says("certificate verify failed")) {
     return fmt::format("its certificate is not trusted: {}", kCertificateAdvice);
   }
@@ -69,6 +77,8 @@ class Client::Handle {
   Result<> Open() {
     StringMap properties = {{"bootstrap.servers", options_.brokers},
                             {"client.id", "weir"},
+                            {"group.id", options_.group},
+                            {"enable.auto.commit", "false"},
                             {"allow.auto.create.topics", "false"},
                             {"isolation.level", "read_uncommitted"},
                             {"socket.keepalive.enable", "true"},
@@ -101,36 +111,28 @@ class Client::Handle {
   }
 
   Result<std::vector<Partition>> Offsets(const Query& query, const Deadline& deadline) {
-    rd_kafka_poll(kafka_.get(), 0);  // troubles from between reads are over, or will come again
+    Poll();  // troubles from between reads are over, or will come again
     trouble_.reset();
     hopeless_ = false;
 
-    std::vector<Partition> partitions;
+    WEIR_TRY(std::vector<Partition> partitions, FetchPartitions(query, deadline));
+    WEIR_CHECK(FetchCommits(partitions, deadline));
     if (query.topic.empty()) {
-      WEIR_CHECK(FetchMetadata(nullptr, deadline));
-    } else {
-      WEIR_CHECK(AddPartitions(query.topic, query.partitions, deadline, partitions));
-      if (partitions.empty()) return Fail("partitionLimitation leaves no partition of the topic");
-    }
-    WEIR_TRY(const PartitionList commits, FetchCommits(query.group, partitions, deadline));
-    if (query.topic.empty()) {
-      std::set<std::string> topics;
-      for (const auto& commit : Entries(*commits)) topics.insert(commit.topic);
-      if (topics.empty()) return Fail("the group {} has no offsets yet; set topic", query.group);
-      for (const std::string& topic : topics)
-        WEIR_CHECK(AddPartitions(topic, {}, deadline, partitions));
+      std::set<std::string> consumed;
+      for (const Partition& partition : partitions) {
+        if (partition.committed) consumed.insert(partition.topic);
+      }
+      std::erase_if(partitions, [&](const Partition& p) { return !consumed.contains(p.topic); });
+      if (partitions.empty())
+        return Fail("the group {} has no offsets yet; set topic", options_.group);
     }
 
     WEIR_TRY(const PartitionList firsts,
              FetchBounds(partitions, RD_KAFKA_OFFSET_BEGINNING, deadline));
     WEIR_TRY(const PartitionList ends, FetchBounds(partitions, RD_KAFKA_OFFSET_END, deadline));
     for (size_t i = 0; i < partitions.size(); ++i) {
-      Partition& partition = partitions[i];
-      partition.first = firsts->elems[i].offset;
-      partition.end = ends->elems[i].offset;
-      const auto* commit =
-          rd_kafka_topic_partition_list_find(commits.get(), partition.topic.c_str(), partition.id);
-      if (commit != nullptr && commit->offset >= 0) partition.committed = commit->offset;
+      partitions[i].first = firsts->elems[i].offset;
+      partitions[i].end = ends->elems[i].offset;
     }
     return partitions;
   }
@@ -174,18 +176,16 @@ class Client::Handle {
     if (handle.hopeless_) return;
     if (auto trouble = Diagnose(code, reason, handle.options_.mechanism)) handle.trouble_ = trouble;
     // Not for a refused connection: the name's other addresses are still to be tried.
-    handle.hopeless_ = code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
+    handle.hopeless_ = code == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
+                       code == RD_KAFKA_RESP_ERR__SSL ||
+                       code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
   }
 
   tl::unexpected<Error> Failure(rd_kafka_resp_err_t code) {
-    std::string why = rd_kafka_err2str(code);
-    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-      why = "the user needs Describe on the topic";
-    if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED)
-      why = "the user needs Describe on the group";
+    std::string why = Diagnose(code, "", options_.mechanism).value_or(rd_kafka_err2str(code));
     if (code < RD_KAFKA_RESP_ERR__END) {  // not a broker's answer, but the lack of one
       broken_ = true;
-      rd_kafka_poll(kafka_.get(), 0);
+      Poll();
       const std::scoped_lock lock(mutex_);
       why = forbidden_.value_or(trouble_.value_or(
           "no answer in time: check the address, tls and the brokers' advertised.listeners"));
@@ -193,64 +193,70 @@ class Client::Handle {
     return Fail("Kafka at {}: {}", options_.brokers, why);
   }
 
-  // librdkafka would retry a wrong password until the time is up, so this waits in growing slices.
-  Result<Metadata> FetchMetadata(rd_kafka_topic_t* topic, const Deadline& deadline) {
+  // librdkafka would retry a wrong password until the time is up, so this calls with growing time
+  // limits and looks for errors in between.
+  Result<> Insist(const Deadline& deadline, auto call) {
     for (int slice = kFirstSliceMilliseconds;; slice *= 2) {
-      const rd_kafka_metadata_t* metadata = nullptr;
-      const rd_kafka_resp_err_t code = rd_kafka_metadata(kafka_.get(), 0, topic, &metadata,
-                                                         std::min(slice, deadline.milliseconds()));
-      if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return Metadata(metadata);
-      rd_kafka_poll(kafka_.get(), 0);
+      const rd_kafka_resp_err_t code = call(std::min(slice, deadline.milliseconds()));
+      if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return {};
+      Poll();
       if (hopeless_ || deadline.passed() || slice > kLastSliceMilliseconds) return Failure(code);
     }
   }
 
-  Result<> AddPartitions(const std::string& name, const PartitionSet& wanted,
-                         const Deadline& deadline, std::vector<Partition>& partitions) {
-    const Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> topic(
-        rd_kafka_topic_new(kafka_.get(), name.c_str(), nullptr));
-    if (!topic) return Fail("the topic's name is not valid");
-    WEIR_TRY(const Metadata metadata, FetchMetadata(topic.get(), deadline));
-    if (metadata->topic_cnt != 1 ||
-        metadata->topics->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
-      return Fail("Kafka at {} has no topic {}", options_.brokers, name);
-    }
-    const rd_kafka_metadata_topic& found = *metadata->topics;
-    if (found.err != RD_KAFKA_RESP_ERR_NO_ERROR) return Failure(found.err);
-    for (const auto& partition : std::span(found.partitions, found.partition_cnt)) {
-      if (wanted.Has(partition.id)) partitions.push_back({.topic = name, .id = partition.id});
-    }
-    return {};
+  Result<Metadata> FetchMetadata(rd_kafka_topic_t* topic, const Deadline& deadline) {
+    const rd_kafka_metadata_t* metadata = nullptr;
+    WEIR_CHECK(Insist(deadline, [&](int limit) {
+      return rd_kafka_metadata(kafka_.get(), topic == nullptr ? 1 : 0, topic, &metadata, limit);
+    }));
+    return Metadata(metadata);
   }
 
-  // With no partitions, all that the group has.
-  Result<PartitionList> FetchCommits(const std::string& group,
-                                     const std::vector<Partition>& partitions,
-                                     const Deadline& deadline) {
-    const Owned<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy>
-        request(rd_kafka_ListConsumerGroupOffsets_new(
-            group.c_str(),
-            partitions.empty() ? nullptr : ListOf(partitions, RD_KAFKA_OFFSET_INVALID).get()));
-    const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
-        rd_kafka_AdminOptions_new(kafka_.get(), RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS));
-    rd_kafka_AdminOptions_set_request_timeout(options.get(), deadline.milliseconds(), nullptr, 0);
-    const Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue(rd_kafka_queue_new(kafka_.get()));
-    std::array requests = {request.get()};
-    rd_kafka_ListConsumerGroupOffsets(kafka_.get(), requests.data(), 1, options.get(), queue.get());
+  // Nothing is assigned to this consumer, so all that it receives is errors.
+  void Poll() {
+    rd_kafka_poll(kafka_.get(), 0);
+    while (const Owned<rd_kafka_message_t, rd_kafka_message_destroy> error{
+        rd_kafka_consumer_poll(kafka_.get(), 0)}) {
+      OnError(kafka_.get(), error->err, "", this);
+    }
+  }
 
-    // The request's own timeout ends this wait.
-    const Owned<rd_kafka_event_t, rd_kafka_event_destroy> event(
-        rd_kafka_queue_poll(queue.get(), -1));
-    if (!event) return Failure(RD_KAFKA_RESP_ERR__TIMED_OUT);
-    if (const auto code = rd_kafka_event_error(event.get())) return Failure(code);
-    size_t count = 0;
-    const rd_kafka_group_result_t* result = *rd_kafka_ListConsumerGroupOffsets_result_groups(
-        rd_kafka_event_ListConsumerGroupOffsets_result(event.get()), &count);
-    if (const auto* error = rd_kafka_group_result_error(result))
-      return Failure(rd_kafka_error_code(error));
-    const auto* commits = rd_kafka_group_result_partitions(result);
-    return Checked(commits != nullptr ? PartitionList(rd_kafka_topic_partition_list_copy(commits))
-                                      : ListOf({}, 0));
+  // Without a topic, those of all the topics that the user may see.
+  Result<std::vector<Partition>> FetchPartitions(const Query& query, const Deadline& deadline) {
+    Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> named;
+    if (!query.topic.empty()) {
+      named.reset(rd_kafka_topic_new(kafka_.get(), query.topic.c_str(), nullptr));
+      if (!named) return Fail("the topic's name is not valid");
+    }
+    WEIR_TRY(const Metadata metadata, FetchMetadata(named.get(), deadline));
+    std::vector<Partition> partitions;
+    for (const auto& topic : std::span(metadata->topics, metadata->topic_cnt)) {
+      if (named && topic.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+        return Fail("Kafka at {} has no topic {}", options_.brokers, query.topic);
+      }
+      if (named && topic.err != RD_KAFKA_RESP_ERR_NO_ERROR) return Failure(topic.err);
+      for (const auto& partition : std::span(topic.partitions, topic.partition_cnt)) {
+        if (query.partitions.Has(partition.id))
+          partitions.push_back({.topic = topic.topic, .id = partition.id});
+      }
+    }
+    if (named && partitions.empty())
+      return Fail("partitionLimitation leaves no partition of the topic");
+    return partitions;
+  }
+
+  // Not by the admin API, which needs no group.id but frees a request twice when the coordinator
+  // goes away.
+  Result<> FetchCommits(std::vector<Partition>& partitions, const Deadline& deadline) {
+    if (partitions.empty()) return {};
+    PartitionList list = ListOf(partitions, RD_KAFKA_OFFSET_INVALID);
+    WEIR_CHECK(Insist(
+        deadline, [&](int limit) { return rd_kafka_committed(kafka_.get(), list.get(), limit); }));
+    WEIR_TRY(const PartitionList commits, Checked(std::move(list)));
+    for (size_t i = 0; i < partitions.size(); ++i) {
+      if (commits->elems[i].offset >= 0) partitions[i].committed = commits->elems[i].offset;
+    }
+    return {};
   }
 
   // One request to each leader. Kafka takes the two logical offsets in place of a time.
@@ -280,7 +286,7 @@ class Client::Handle {
   bool broken_ = false;
   std::mutex mutex_;
   std::optional<std::string> forbidden_;  // under the mutex
-  Owned<rd_kafka_t, rd_kafka_destroy> kafka_;
+  Owned<rd_kafka_t, Destroy> kafka_;
 };
 
 Client::Client(Options options) : options_(std::move(options)) {}

@@ -12,7 +12,6 @@
 namespace weir::scalers::kafka {
 
 struct Query {
-  std::string group;
   std::string topic;  // empty for every topic that the group has offsets in
   PartitionSet partitions;
 };
@@ -22,7 +21,8 @@ struct Query {
 class Client {
  public:
   struct Options {
-    std::string brokers;    // "host:port,host:port"
+    std::string brokers;  // "host:port,host:port"
+    std::string group;
     std::string mechanism;  // SASL's name, or empty
     std::string username;
     std::string password;

@@ -36,6 +36,7 @@ Result<kafka::Client::Options> ParseClient(const Settings& settings) {
   const StringMap mechanisms = {
       {"plaintext", "PLAIN"}, {"scram_sha256", "SCRAM-SHA-256"}, {"scram_sha512", "SCRAM-SHA-512"}};
   kafka::Client::Options client{.brokers = Join(brokers, ","),
+                                .group = settings.Text("consumerGroup"),
                                 .mechanism = std::string(Lookup(mechanisms, settings.Text("sasl"))),
                                 .username = settings.Text("username"),
                                 .password = settings.Text("password")};
@@ -50,7 +51,7 @@ Result<kafka::Client::Options> ParseClient(const Settings& settings) {
 
 Result<Options> Parse(const Settings& settings) {
   Options options{
-      .query = {.group = settings.Text("consumerGroup"), .topic = settings.Text("topic")},
+      .query = {.topic = settings.Text("topic")},
       .policy = {.thresholds = {settings.Number("lagThreshold"),
                                 settings.Number("activationLagThreshold")},
                  .start_at_earliest = settings.Text("offsetResetPolicy") == "earliest",
@@ -78,9 +79,10 @@ class KafkaScaler : public Scaler {
   KafkaScaler(Runtime& runtime, Options options)
       : query_(std::move(options.query)), timeout_(options.timeout), meter_(options.policy) {
     const kafka::Client::Options& client = options.client;
-    clients_ = runtime.Share<Clients>(ShareKey({client.brokers, client.mechanism, client.username,
-                                                client.password, TlsShareKey(client.tls)}),
-                                      runtime, client);
+    clients_ = runtime.Share<Clients>(
+        ShareKey({client.brokers, client.group, client.mechanism, client.username, client.password,
+                  TlsShareKey(client.tls)}),
+        runtime, client);
   }
 
   Task<Result<Reading>> Read() override {
@@ -180,7 +182,7 @@ TriggerType Kafka() {
           .notes =
               "Weir never joins the group, and needs only Describe on it and on the topic. "
               "Records that retention has deleted do not count. The value is cut so that "
-              "there is at most one Job for each partition. Triggers with the same brokers "
+              "there is at most one Job for each partition. Triggers with the same brokers, group "
               "and login share up to four clients.\n\n"
               "SCRAM with Kafka 4 needs a Weir built with librdkafka 2.6.1 or later. Debian "
               "12 has 2.0.2, with which SCRAM works up to Kafka 3.9.",

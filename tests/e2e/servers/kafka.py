@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AclBinding, AclBindingFilter, AdminClient, NewTopic
 
 from harness import TOOLS, CertificateAuthority, Process, free_port, program, wait_until
 
@@ -26,11 +26,12 @@ class Kafka(Process):
             storage += ["--add-scram", f"SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]"]
         subprocess.run(storage, check=True, capture_output=True)
         self._starts = 0
-        super().__init__([*java, "kafka.Kafka", config], directory / "log", ready=self._started)
+        super().__init__(
+            [*java, "kafka.Kafka", config], directory / "log", ready=self._started, timeout=300
+        )
 
     def start(self):
         self._starts += 1
-        self._timeout = 300
         return super().start()
 
     def create(self, topic, partitions):
@@ -65,6 +66,18 @@ class Kafka(Process):
         for outcome in admin.delete_records([TopicPartition(topic, partition, offset)]).values():
             outcome.result()
 
+    def deny(self, kind, name):
+        """Closes a TOPIC or a GROUP to everyone."""
+        admin = AdminClient(self._client())
+        rule = AclBinding(kind, name, "LITERAL", "User:*", "*", "ALL", "DENY")
+        admin.create_acls([rule])[rule].result()
+        wait_until(
+            lambda: admin.describe_acls(
+                AclBindingFilter(kind, name, "LITERAL", None, None, "ANY", "ANY")
+            ).result(),
+            "the rule",
+        )
+
     def _client(self):
         return {"bootstrap.servers": self.addresses["OPEN"], "log_level": 0}
 
@@ -97,6 +110,8 @@ class Kafka(Process):
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": self.ca.cert,
             "listener.name.tls.ssl.client.auth": "required",
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "allow.everyone.if.no.acl.found": "true",
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
             "log.cleaner.enable": "false",

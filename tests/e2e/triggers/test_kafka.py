@@ -1,5 +1,7 @@
 """The kafka trigger against an Apache Kafka broker."""
 
+import threading
+
 import pytest
 
 from servers.kafka import PASSWORD, USER
@@ -7,6 +9,13 @@ from servers.kafka import PASSWORD, USER
 from .probe import Trigger
 
 LOGIN = {"username": USER, "password": PASSWORD}
+
+
+@pytest.fixture(autouse=True)
+def _running(kafka):
+    """The last test stops the broker, and saves the time that starting it again would take."""
+    if not kafka.running:
+        kafka.start()
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +75,13 @@ def test_says_what_to_fix_and_creates_no_topic(probe, kafka, orders):
     assert "typo" not in kafka.topics()
 
 
+def test_names_the_right_that_is_missing(probe, kafka, orders):
+    kafka.deny("TOPIC", "closed")
+    kafka.deny("GROUP", "closed")
+    probe.open(orders.but(topic="closed")).fails_with("needs Describe on the topic")
+    probe.open(orders.but(consumerGroup="closed")).fails_with("needs Describe on the group")
+
+
 @pytest.mark.parametrize("sasl", ["plaintext", "scram_sha256", "scram_sha512"])
 def test_sasl_over_tls(probe, kafka, orders, sasl):
     auth = LOGIN | {"sasl": sasl, "tls": "enable", "ca": kafka.ca.cert.read_text()}
@@ -85,3 +101,17 @@ def test_certificates(start_probe, kafka, orders):
     probe.open(untrusting).fails_with("certificate is not trusted")
     by_number = good.but(bootstrapServers=address.replace("localhost", "127.0.0.1"))
     probe.open(by_number).fails_with("certificate is not trusted")
+
+
+def test_a_broker_that_stops_in_mid_read(probe, kafka, orders):
+    """librdkafka's admin API crashes when it loses the group's coordinator at the wrong moment."""
+    triggers = [probe.open(orders.but(timeout="2s")) for _ in range(8)]
+    assert triggers[0].value() == 36
+    stopping = threading.Thread(target=kafka.stop)
+    stopping.start()
+    while stopping.is_alive():
+        for each in triggers:
+            each.begin_read()
+        assert {each.end_read().get("value") for each in triggers} <= {36, None}
+    for each in triggers:
+        each.fails_with("")
