@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "base/result.h"
+#include <sys/socket.h>
 
-struct sockaddr;
+#include "base/result.h"
 
 namespace weir::scalers {
 

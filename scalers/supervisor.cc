@@ -36,7 +36,7 @@ Result<Reading> Sanitise(Reading reading) {
   }
   reading.value = std::max(0.0, reading.value);
   for (std::optional<double>* part : {&reading.waiting, &reading.in_flight}) {
-    if (*part && !(std::isfinite(**part) && **part >= 0)) part->reset();
+    if (*part && (!std::isfinite(**part) || **part < 0)) part->reset();
   }
   return reading;
 }

@@ -80,7 +80,7 @@ TriggerType MongoDb() {
       .name = "mongodb",
       .summary = "The documents that match a MongoDB filter",
       .counts = "what the filter matches",
-      .tested_against = "mongod",
+      .tested_against = "mongod, alone: no replica set or `mongodb+srv`",
       .notes =
           "A collection that does not exist is an error, where KEDA reads zero. Triggers with "
           "the same login share up to four clients. A connection string may not name a file "

@@ -97,7 +97,7 @@ std::string FormatParameters(const StringMap& parameters) {
 }
 
 Result<Handle> Dial(const StringMap& parameters, const Deadline& deadline) {
-  const Handle handle(PQconnectStart(FormatParameters(parameters).c_str()), PQfinish);
+  Handle handle(PQconnectStart(FormatParameters(parameters).c_str()), PQfinish);
   PQsetErrorVerbosity(handle.get(), PQERRORS_SQLSTATE);  // the same in every language
   PQsetNoticeProcessor(handle.get(), [](void*, const char*) {}, nullptr);
   PostgresPollingStatusType step = PGRES_POLLING_WRITING;

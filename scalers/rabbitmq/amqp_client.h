@@ -9,7 +9,7 @@
 #include "scalers/pool.h"
 
 struct amqp_connection_state_t_;
-struct amqp_rpc_reply_t_;
+struct amqp_rpc_reply_t_;  // NOLINT(readability-identifier-naming): the library's name
 
 namespace weir::scalers::rabbitmq {
 

@@ -62,7 +62,7 @@ class Supervised : public testing::Test {
     return answer;
   }
   template <class T>
-  T Await(Promise<T> promise) {
+  T Await(const Promise<T>& promise) {
     return RunToEnd(loop, [](Promise<T> p) -> Task<T> { co_return co_await p; }(promise));
   }
   Result<Reading> Read() { return Await(Ask()); }
