@@ -7,6 +7,8 @@
 
 #include <mongoc/mongoc.h>
 #include <netdb.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/json_document.h"
 #include "scalers/address_guard.h"
@@ -40,8 +42,10 @@ constexpr auto kMeanings = std::to_array<std::pair<uint32_t, std::string_view>>(
     {73, "dbName or collection is not a valid name"},
 });
 
-// Or the driver would leave a file of counters in /dev/shm.
-[[gnu::constructor]] void DisableCounters() { setenv("MONGOC_DISABLE_SHM", "1", 0); }
+// The driver makes a file of counters as it is loaded, which a killed process would leave behind.
+[[gnu::constructor]] void UnlinkCounters() {
+  shm_unlink(fmt::format("/mongoc-{}", getpid()).c_str());
+}
 
 Uri ParseUri(const std::string& text) {
   static std::once_flag once;

@@ -1,6 +1,7 @@
 """The mongodb trigger against mongod."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -95,3 +96,8 @@ def test_tls(start_probe, mongodb, good):
     identity = {"cert": pair.cert.read_text(), "key": pair.key.read_text()}
     x509 = url(mongodb, "authMechanism=MONGODB-X509&authSource=$external", login="")
     assert probe.open(secure.but(auth=ca | identity | x509)).value() == 1
+
+
+def test_the_driver_keeps_no_file_that_a_kill_would_leave(probe, good):
+    assert probe.open(good).value() == 0
+    assert not Path(f"/dev/shm/mongoc-{probe.process.pid}").exists()
