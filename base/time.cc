@@ -26,7 +26,7 @@ Time Now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now(
 
 std::optional<Time> ParseTime(std::string_view text) {
   Time time;
-  if (!cctz::parse("%Y-%m-%dT%H:%M:%E*S%Ez", std::string(text), cctz::utc_time_zone(), &time)) {
+  if (!cctz::parse("%E4Y-%m-%dT%H:%M:%E*S%Ez", std::string(text), cctz::utc_time_zone(), &time)) {
     return std::nullopt;
   }
   return time;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scalers/auth/operator_identity.h"
+
 namespace weir::scalers {
 
 #define WEIR_TRIGGER(function) TriggerType function();
@@ -63,13 +65,8 @@ Result<> CheckIdentity(const TriggerType& type, const TriggerConfig& config) {
     return Fail("the {} trigger does not support podIdentity {}", type.name,
                 ProviderName(provider));
   }
-  if (!config.may_use_operator_identity) {
-    return Fail(
-        "podIdentity {} is the operator's own identity, which the administrator has not opened to "
-        "namespace {}",
-        ProviderName(provider), config.owner_namespace);
-  }
-  return {};
+  return auth::CheckMayUseOperatorIdentity(config,
+                                           fmt::format("podIdentity {}", ProviderName(provider)));
 }
 
 }  // namespace

@@ -3,8 +3,9 @@
 
 #include "base/json_document.h"
 #include "scalers/address_guard.h"
-#include "scalers/auth/http_modes.h"
+#include "scalers/http/session.h"
 #include "scalers/net/endpoint.h"
+#include "scalers/net/tls.h"
 
 namespace weir::scalers {
 namespace {
@@ -31,13 +32,14 @@ Result<Options> Parse(const Settings& settings) {
   }
   const std::string& account = settings.Text(settings.Has("accountID") ? "accountID" : "account");
   if (account.empty()) return Fail("account or accountID is required; the default account is $G");
+  WEIR_TRY(Tls tls, ParseTls(settings));
   return Options{*monitor,
                  https,
                  account,
                  settings.Text("stream"),
                  settings.Text("consumer"),
                  {settings.Number("lagThreshold"), settings.Number("activationLagThreshold")},
-                 auth::ParseHttpTls(settings)};
+                 std::move(tls)};
 }
 
 JsonView Named(JsonView list, std::string_view field, const std::string& name) {
@@ -263,7 +265,7 @@ TriggerType NatsJetStream() {
               "hosts of the clients' and routes' URLs, and as `<server>.<endpoint>` behind a "
               "headless Service, so every server needs its monitor on the same port. While there "
               "is no leader, the trigger fails.",
-          .keys = keys + auth::HttpTlsKeys(),
+          .keys = keys + TlsKeys(),
           .prepare = Prepare<JetStreamScaler, Parse>};
 }
 

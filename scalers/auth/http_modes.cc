@@ -47,27 +47,6 @@ Result<> AddMode(const Settings& settings, std::string_view mode, http::Access& 
 
 }  // namespace
 
-Keys HttpTlsKeys() {
-  return {
-      {.name = "unsafeSsl",
-       .kind = Kind::kBool,
-       .fallback = "false",
-       .help = "Accept any server certificate."},
-      {.name = "ca", .from = "A", .help = "One more authority to trust, as PEM."},
-      {.name = "cert", .from = "A", .help = "A client certificate, as PEM."},
-      {.name = "key", .from = "A", .help = "Its private key, as PEM."},
-      {.name = "keyPassword", .from = "A", .help = "The password of an encrypted key."},
-  };
-}
-
-http::Tls ParseHttpTls(const Settings& settings) {
-  return {.ca = settings.Text("ca"),
-          .cert = settings.Text("cert"),
-          .key = settings.Text("key"),
-          .key_password = settings.Text("keyPassword"),
-          .unsafe = settings.Bool("unsafeSsl")};
-}
-
 Keys HttpAuthKeys() {
   const Keys keys = {
       {.name = "authModes",
@@ -91,7 +70,7 @@ Keys HttpAuthKeys() {
        .from = "MA",
        .help = "Its name there, if not `X-API-KEY` or `api_key`."},
   };
-  return keys + OAuthKeys() + HttpTlsKeys();
+  return keys + OAuthKeys() + TlsKeys();
 }
 
 Result<http::Access> ParseHttpAuth(const Settings& settings) {
@@ -105,8 +84,9 @@ Result<http::Access> ParseHttpAuth(const Settings& settings) {
   if (std::ranges::count_if(modes, sets_authorization) > 1) {
     return Fail("authModes may have only one of basic, bearer and oauth");
   }
-  http::Access access{.tls = ParseHttpTls(settings)};
+  http::Access access;
   for (const std::string& mode : modes) WEIR_CHECK(AddMode(settings, mode, access));
+  WEIR_TRY(access.tls, ParseTls(settings));
   return access;
 }
 

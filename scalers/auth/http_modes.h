@@ -7,11 +7,7 @@
 
 namespace weir::scalers::auth {
 
-// unsafeSsl, ca, cert, key and keyPassword.
-Keys HttpTlsKeys();
-http::Tls ParseHttpTls(const Settings& settings);
-
-// `authModes` and every mode's keys, with HttpTlsKeys and OAuthKeys.
+// `authModes` and every mode's keys, with TlsKeys and OAuthKeys.
 Keys HttpAuthKeys();
 
 // `ca` counts with any mode or none. A pod identity together with a mode is an error, so a caller

@@ -35,6 +35,7 @@ TEST(Time, ReadsAnyOffsetAndWritesUtc) {
   EXPECT_EQ(FormatTime(time), "2027-01-15T08:00:00Z");
   EXPECT_EQ(FormatMicroTime(time), "2027-01-15T08:00:00.123000Z");
   EXPECT_EQ(ParseTime("yesterday"), std::nullopt);
+  EXPECT_EQ(ParseTime("99999999999-01-15T08:00:00Z"), std::nullopt);
 }
 
 TEST(Backoff, DoublesUpToItsLimit) {

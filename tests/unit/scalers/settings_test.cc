@@ -145,7 +145,7 @@ TEST(Catalog, RefusesAnIdentityThatIsUselessOrNotAllowed) {
     for (const PodIdentity::Provider provider : type.identities) {
       const auto refused =
           PrepareTrigger({.type = std::string(type.name), .identity = {.provider = provider}});
-      EXPECT_THAT(refused.error().message, HasSubstr("has not opened")) << type.name;
+      EXPECT_THAT(refused.error().message, HasSubstr("identity.namespaces")) << type.name;
     }
   }
 }
