@@ -4,6 +4,19 @@ kind: Namespace
 metadata:
   name: weir-system
 ---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: weir-placeholder
+  labels:
+    app.kubernetes.io/name: weir
+    app.kubernetes.io/instance: "weir"
+    app.kubernetes.io/version: "0.1.0"
+# Cluster Autoscaler adds no node for a pod below this.
+value: -10
+preemptionPolicy: Never
+description: Pods that hold the nodes of a WorkerPool while it has no work.
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -29,8 +42,11 @@ rules:
   resources: [nodes, pods]
   verbs: [list, watch]
 - apiGroups: [weir.dev]
-  resources: [clustertriggerauthentications]
+  resources: [clustertriggerauthentications, workerpools]
   verbs: [list, watch]
+- apiGroups: [weir.dev]
+  resources: [workerpools/status]
+  verbs: [patch]
 ---
 # What it does in the namespaces that it serves.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -129,6 +145,20 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: weir-holding
+  namespace: "weir-system"
+  labels:
+    app.kubernetes.io/name: weir
+    app.kubernetes.io/instance: "weir"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [list, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: weir
   namespace: "weir-system"
   labels:
@@ -160,6 +190,21 @@ rules:
   resources: [leases]
   resourceNames: [weir]
   verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: weir-holding
+  namespace: "weir-system"
+  labels:
+    app.kubernetes.io/name: weir
+    app.kubernetes.io/instance: "weir"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: weir-holding}
+subjects:
+- kind: ServiceAccount
+  name: weir
+  namespace: "weir-system"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -243,6 +288,8 @@ spec:
         - --health-probe-bind-address=:8081
         - --log-level=info
         - --log-format=json
+        - --placeholder-image=registry.k8s.io/pause:3.10
+        - --placeholder-priority-class=weir-placeholder
         ports:
         - {name: metrics, containerPort: 8080}
         - {name: health, containerPort: 8081}

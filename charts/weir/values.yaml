@@ -34,6 +34,16 @@ identity:
   # Hosts besides the cloud's own that may be sent its tokens: example.com or "*.example.com".
   trustedTokenHosts: []
 
+pools:
+  # What WorkerPools may scale. While it is empty the operator has no right to change a node.
+  # - {apiGroup: cluster.x-k8s.io, resource: machinedeployments, namespace: clusters, names: [d8]}
+  scaleTargets: []
+  # The pods that hold a minimum or a target in groups with no scaleTargetRef.
+  placeholders:
+    enabled: true
+    # It must wait for ever, as a user other than root.
+    image: registry.k8s.io/pause:3.10
+
 serviceAccount:
   create: true
   # The release's full name when empty.

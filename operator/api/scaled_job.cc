@@ -232,6 +232,8 @@ ScaledJob ParseScaledJob(JsonView object) {
   job.retention = ParseRetention(spec);
   job.wait_for_nodes = spec["placement"]["whenNoNodeFits"].String() == "Wait";
   job.protect = spec["placement"]["protect"].Bool().value_or(job.protect);
+  job.pool = spec["placement"]["pool"].String();
+  job.auto_pool = ParseSizing(spec["placement"]["autoPool"], "spec.placement.autoPool", job.errors);
   return job;
 }
 

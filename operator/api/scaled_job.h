@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "operator/api/environment.h"
 #include "operator/api/scaling_policy.h"
+#include "operator/api/sizing.h"
 
 namespace weir::api {
 
@@ -68,6 +69,8 @@ struct ScaledJob {
   Retention retention;
   bool wait_for_nodes = false;
   bool protect = true;
+  std::string pool;  // empty for none
+  std::optional<Sizing> auto_pool;
 
   enum class PausedBy { kNothing, kField, kAnnotation };
   PausedBy paused_by = PausedBy::kNothing;
@@ -75,6 +78,9 @@ struct ScaledJob {
   // Each begins with the path of its field. With any error, nothing may be started.
   std::vector<std::string> errors;
   std::vector<std::string> warnings;
+
+  // Whether it must find room for its pods itself. A pool does that for its users.
+  bool rations_nodes() const { return wait_for_nodes && pool.empty(); }
 };
 
 // For an object that has passed the CRD's schema; this checks what a schema cannot.

@@ -2,22 +2,10 @@
 
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
+#include "operator/api/status_json.h"
 
 namespace weir::api {
 namespace {
-
-int64_t Count(JsonView value) { return value.Integer().value_or(0); }
-Time TimeOf(JsonView value) { return value.Timestamp().value_or(Time()); }
-std::string TextOf(Time time) { return time == Time() ? "" : FormatTime(time); }
-
-// Leaves out empty text and empty lists; zero and false are worth showing.
-Json Compact(Json object) {
-  for (auto it = object.begin(); it != object.end();) {
-    it = it->empty() || *it == "" ? object.erase(it) : std::next(it);
-  }
-  return object;
-}
 
 Memory ParseMemory(JsonView memory) {
   const JsonView failures = memory["failures"];
@@ -85,11 +73,7 @@ Status ParseStatus(JsonView json) {
                 .operator_lease = json["operatorLease"].String(),
                 .memory = ParseMemory(json["memory"])};
   for (JsonView condition : json["conditions"].Items()) {
-    status.conditions.push_back({.type = condition["type"].String(),
-                                 .status = condition["status"].String(),
-                                 .reason = condition["reason"].String(),
-                                 .message = condition["message"].String(),
-                                 .since = TimeOf(condition["lastTransitionTime"])});
+    status.conditions.push_back(ParseCondition(condition));
   }
   for (JsonView trigger : json["triggers"].Items()) {
     status.triggers.push_back({.type = trigger["type"].String(),
@@ -132,12 +116,7 @@ Json ToJson(const Status& status) {
                {"operatorLease", status.operator_lease},
                {"memory", ToJson(status.memory)}};
   for (const Condition& condition : status.conditions) {
-    json["conditions"].push_back(Compact({{"type", condition.type},
-                                          {"status", condition.status},
-                                          {"reason", condition.reason},
-                                          {"message", condition.message},
-                                          {"lastTransitionTime", TextOf(condition.since)},
-                                          {"observedGeneration", status.observed_generation}}));
+    json["conditions"].push_back(ConditionJson(condition, status.observed_generation));
   }
   std::vector<std::string> queue;
   for (const TriggerStatus& trigger : status.triggers) {

@@ -9,6 +9,7 @@
 #include "base/async.h"
 #include "base/file.h"
 #include "operator/cli/explanation.h"
+#include "operator/cli/pool_explanation.h"
 #include "operator/controllers/resources.h"
 #include "operator/kube/leader_election.h"
 
@@ -18,51 +19,81 @@ namespace {
 // An operator gives a new ScaledJob its status well within this.
 constexpr Duration kTimeToNotice = 5s;
 
+struct Subject {
+  bool is_pool = false;
+  std::string name;
+};
+
 // kubectl's `wsj/render` means the same as `render`.
-Result<std::string> ScaledJobName(std::string_view argument) {
+Result<Subject> ParseSubject(std::string_view argument) {
   const size_t slash = argument.find('/');
-  if (slash == std::string_view::npos && !argument.empty()) return std::string(argument);
+  if (slash == std::string_view::npos && !argument.empty())
+    return Subject{false, std::string(argument)};
   const std::string kind = Lowercase(argument.substr(0, std::min(slash, argument.find('.'))));
-  if ((kind != "wsj" && kind != "scaledjob" && kind != "scaledjobs") || argument.ends_with('/')) {
-    return Fail("\"{}\" does not name a ScaledJob; give NAME, and its namespace with -n", argument);
+  const bool is_pool =
+      kind == "pool" || kind == "wp" || kind == "workerpool" || kind == "workerpools";
+  const bool is_scaled_job = kind == "wsj" || kind == "scaledjob" || kind == "scaledjobs";
+  if (!(is_pool || is_scaled_job) || argument.ends_with('/')) {
+    return Fail(
+        "\"{}\" does not name a ScaledJob or a pool; give NAME, and its namespace with -n, or "
+        "pool/NAME",
+        argument);
   }
-  return std::string(argument.substr(slash + 1));
+  return Subject{is_pool, std::string(argument.substr(slash + 1))};
 }
 
-Task<OperatorState> FindOperator(kube::Client& client, const api::Status& status) {
-  const std::vector<std::string> lease = Split(status.operator_lease, '/');
-  if (lease.size() != 2) co_return OperatorState{false, "none has written this ScaledJob's status"};
+Task<OperatorState> FindOperator(kube::Client& client, const std::string& lease_name,
+                                 std::string_view kind) {
+  const std::vector<std::string> lease = Split(lease_name, '/');
+  if (lease.size() != 2)
+    co_return OperatorState{false, fmt::format("none has written this {}'s status", kind)};
   const auto holder = co_await kube::LiveHolder(client, {lease[0], lease[1]});
   if (!holder) co_return OperatorState{std::nullopt, holder.error().message};
-  if (!*holder) co_return OperatorState{false, "nobody renews the Lease " + status.operator_lease};
+  if (!*holder) co_return OperatorState{false, "nobody renews the Lease " + lease_name};
   co_return OperatorState{true, **holder};
 }
 
-Task<Result<Explanation>> Gather(kube::Client& client, const kube::Key& key) {
+// Gives an object that has only just been created the time to get its status.
+Task<Result<kube::Reply>> Fetch(kube::Client& client, const kube::Resource& kind,
+                                const kube::Key& key) {
   for (auto waited = 0ms;; waited += 250ms) {
-    const kube::ApiResult reply =
-        co_await client.Send({.path = controllers::kScaledJobs.ObjectPath(key)});
+    const kube::ApiResult reply = co_await client.Send({.path = kind.ObjectPath(key)});
     if (!reply && reply.error().code == 404) {
       if (reply.error().message.find(key.name + "\" not found") == std::string::npos) {
-        co_return Fail("this cluster has no ScaledJobs of weir.dev; is Weir installed?");
+        co_return Fail("this cluster has no {}s of weir.dev; is Weir installed?", kind.kind);
+      }
+      if (key.ns.empty()) {
+        co_return Fail("there is no WorkerPool \"{}\"; `kubectl get wp` lists them all", key.name);
       }
       co_return Fail("namespace {0} has no ScaledJob \"{1}\"; `kubectl get wsj -A` lists them all",
                      key.ns, key.name);
     }
     if (!reply)
-      co_return Fail("cannot read ScaledJob {}: {}", key.ToString(), reply.error().message);
-    const JsonView metadata = (*reply)["metadata"];
-    Explanation explanation{.ns = key.ns,
-                            .name = key.name,
-                            .generation = metadata["generation"].Integer().value_or(0),
-                            .status = api::ParseStatus((*reply)["status"])};
-    const Duration age = Now() - metadata["creationTimestamp"].Timestamp().value_or(Time());
-    if (!explanation.status.conditions.empty() || std::max(age, waited) > kTimeToNotice) {
-      explanation.operator_state = co_await FindOperator(client, explanation.status);
-      co_return explanation;
-    }
+      co_return Fail("cannot read {} {}: {}", kind.kind, key.ToString(), reply.error().message);
+    const Duration age =
+        Now() - (*reply)["metadata"]["creationTimestamp"].Timestamp().value_or(Time());
+    if ((*reply)["status"]["conditions"] || std::max(age, waited) > kTimeToNotice) co_return *reply;
     co_await Sleep(client.loop(), 250ms);
   }
+}
+
+Task<Result<Explanation>> GatherScaledJob(kube::Client& client, const kube::Key& key) {
+  WEIR_CO_TRY(const kube::Reply object, co_await Fetch(client, controllers::kScaledJobs, key));
+  Explanation explanation{.ns = key.ns,
+                          .name = key.name,
+                          .generation = object["metadata"]["generation"].Integer().value_or(0),
+                          .status = api::ParseStatus(object["status"])};
+  explanation.operator_state =
+      co_await FindOperator(client, explanation.status.operator_lease, "ScaledJob");
+  co_return explanation;
+}
+
+Task<Result<PoolExplanation>> GatherPool(kube::Client& client, const kube::Key& key) {
+  WEIR_CO_TRY(const kube::Reply object, co_await Fetch(client, controllers::kWorkerPools, key));
+  PoolExplanation explanation = ExplainPool(*object.json);
+  explanation.operator_state =
+      co_await FindOperator(client, explanation.status.operator_lease, "pool");
+  co_return explanation;
 }
 
 Style TerminalStyle() {
@@ -74,10 +105,12 @@ Style TerminalStyle() {
 }
 
 // Asking each second, instead of watching, also notices when the operator goes away.
-Task<Result<>> Watch(kube::Client& client, kube::Key key, const ExplainOptions& options) {
-  std::optional<Explanation> shown;
+template <class Found>
+Task<Result<>> Watch(Task<Result<Found>> (*gather)(kube::Client&, const kube::Key&),
+                     kube::Client& client, kube::Key key, const ExplainOptions& options) {
+  std::optional<Found> shown;
   while (true) {
-    const Result<Explanation> current = co_await Gather(client, key);
+    const Result<Found> current = co_await gather(client, key);
     if (!current && !shown) co_return tl::make_unexpected(current.error());
     const Style style = TerminalStyle();
     if (!current) {
@@ -101,11 +134,13 @@ Task<Result<>> Watch(kube::Client& client, kube::Key key, const ExplainOptions& 
 }  // namespace
 
 Result<> Explain(const ExplainOptions& options) {
-  WEIR_TRY(const std::string name, ScaledJobName(options.name));
+  WEIR_TRY(const Subject subject, ParseSubject(options.name));
   Loop loop;
   WEIR_TRY(const auto client, kube::Client::Connect(loop, options.cluster));
+  if (subject.is_pool)
+    return RunToEnd(loop, Watch(GatherPool, *client, {"", subject.name}, options));
   const std::string& ns = options.ns.empty() ? client->default_namespace() : options.ns;
-  return RunToEnd(loop, Watch(*client, {ns, name}, options));
+  return RunToEnd(loop, Watch(GatherScaledJob, *client, {ns, subject.name}, options));
 }
 
 }  // namespace weir::cli

@@ -15,8 +15,8 @@ struct ExplainOptions {
   bool watch = false;
 };
 
-// `weir explain`. It needs only the right to get the ScaledJob: the operator has put its
-// verdicts, on nodes too, in the status.
+// `weir explain`. It needs only the right to get the ScaledJob or the pool: the operator has put
+// its verdicts, on nodes too, in the status.
 Result<> Explain(const ExplainOptions& options);
 
 }  // namespace weir::cli

@@ -48,6 +48,12 @@ struct OperatorCommand {
             "Namespaces that may use the operator's cloud identity, or *");
     AddList("--trusted-token-hosts", options.trusted_token_hosts,
             "Hosts besides the cloud's own that may be sent that identity's tokens");
+    command->add_option("--placeholder-namespace", options.placeholder_namespace,
+                        "Holds the pods that keep a pool's minimum; defaults to its own");
+    command->add_option("--placeholder-image", options.placeholder_image, "What those pods run")
+        ->capture_default_str();
+    command->add_option("--placeholder-priority-class", options.placeholder_priority_class,
+                        "Their PriorityClass");
     command->add_option("--log-level", level, "The least severe lines to log")
         ->check(CLI::IsMember(levels))
         ->capture_default_str();
@@ -83,8 +89,9 @@ struct OperatorCommand {
 
 struct ExplainCommand {
   explicit ExplainCommand(CLI::App& app)
-      : command(app.add_subcommand("explain", "Say why a ScaledJob is doing what it does")) {
-    command->add_option("name", options.name, "The ScaledJob")->required();
+      : command(
+            app.add_subcommand("explain", "Say why a ScaledJob or a pool is doing what it does")) {
+    command->add_option("name", options.name, "A ScaledJob's NAME, or pool/NAME")->required();
     command->add_option("-n,--namespace", options.ns, "Defaults to the context's namespace");
     command->add_option("-o,--output", options.output, "The format")
         ->check(CLI::IsMember({"text", "json"}))

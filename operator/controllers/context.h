@@ -18,6 +18,7 @@ namespace weir::controllers {
 class ClusterWatch;
 class Credentials;
 class Metrics;
+class Pools;
 
 // What all reconcilers share. It outlives them, and is used on one Loop.
 struct Context {
@@ -29,10 +30,11 @@ struct Context {
   Credentials& credentials;
   ClusterWatch& cluster;
   Metrics& metrics;
+  Pools& pools;
 };
 
-// One ScaledJob's hold on the Context. Its I/O never decides anything: it leaves a result and
-// wakes the reconciler.
+// One ScaledJob's or pool's hold on the Context. Its I/O never decides anything: it leaves a result
+// and wakes the reconciler.
 struct Handle {
   Context& context;
   kube::Key key;

@@ -18,12 +18,7 @@ kube::Scope Labelled(const kube::Resource& resource, const Options& options) {
 
 Controller::Controller(kube::Client& client, const Options& options, const std::string& identity,
                        Metrics& metrics)
-    : queue_(client.loop(),
-             [this](const kube::Key& key) {
-               if (Reconciler* reconciler = Find(key); reconciler != nullptr && !draining_) {
-                 reconciler->Reconcile(Now());
-               }
-             }),
+    : queue_(client.loop(), std::bind_front(&Controller::Reconcile, this)),
       events_(client, "weir.dev/operator", identity),
       hub_(client.loop(), {.trusted_token_hosts = options.trusted_token_hosts}),
       credentials_(
@@ -33,7 +28,8 @@ Controller::Controller(kube::Client& client, const Options& options, const std::
           },
           [this] { StartOnceSynced(); }),
       cluster_(client, queue_, options.watch_namespace),
-      context_{options, client, queue_, events_, hub_, credentials_, cluster_, metrics},
+      context_{options, client, queue_, events_, hub_, credentials_, cluster_, metrics, pools_},
+      pools_(context_),
       scaled_jobs_(client, {kScaledJobs, options.watch_namespace}, ProjectScaledJob,
                    std::bind_front(&Controller::OnScaledJob, this), [this] { StartOnceSynced(); }),
       jobs_(client, Labelled(kube::kJobs, options), ProjectJob,
@@ -49,8 +45,11 @@ auto Controller::ProjectScaledJob(JsonView object) -> std::optional<WatchedScale
 
 auto Controller::ProjectJob(JsonView object) -> WatchedJob {
   const JsonView metadata = object["metadata"];
-  return {metadata["labels"][api::kScaledJobLabel].String(),
-          metadata["annotations"][api::kRevisionAnnotation].String(), model::ParseJob(object)};
+  return {
+      metadata["labels"][api::kScaledJobLabel].String(),
+      metadata["annotations"][api::kRevisionAnnotation].String(),
+      {metadata["labels"][api::kPoolLabel].String(), metadata["labels"][api::kGroupLabel].String()},
+      model::ParseJob(object)};
 }
 
 auto Controller::ProjectPod(JsonView object) -> WatchedPod {
@@ -64,6 +63,16 @@ auto Controller::ProjectPod(JsonView object) -> WatchedPod {
   return watched;
 }
 
+// A key with no namespace is a pool's.
+void Controller::Reconcile(const kube::Key& key) {
+  if (!synced_ || draining_) return;
+  if (key.ns.empty()) {
+    pools_.Reconcile(key.name, Now());
+  } else if (Reconciler* reconciler = Find(key)) {
+    reconciler->Reconcile(Now());
+  }
+}
+
 void Controller::StartOnceSynced() {
   if (synced_ ||
       !(scaled_jobs_.synced() && jobs_.synced() && pods_.synced() && credentials_.synced())) {
@@ -74,6 +83,7 @@ void Controller::StartOnceSynced() {
   for (const auto& [key, job] : jobs_) OnJob(key, nullptr, &job);
   for (const auto& [key, pod] : pods_) RoutePod(key.ns, nullptr, &pod);
   for (auto& [key, reconciler] : reconcilers_) reconciler.Restored();
+  pools_.WakeAll();
   log::Info("watching", {{"scaledJobs", std::to_string(reconcilers_.size())},
                          {"jobs", std::to_string(jobs_.size())}});
 }
@@ -103,7 +113,7 @@ void Controller::OnJob(const kube::Key& key, const WatchedJob* before, const Wat
     return owner;
   };
   if (Reconciler* owner = owner_of(after)) {
-    owner->ledger().SetJob(after->job, after->revision, Now());
+    owner->ledger().SetJob(after->job, after->revision, Now(), after->berth);
   } else if (Reconciler* former = owner_of(before)) {
     former->ledger().RemoveJob(key.name);
   }

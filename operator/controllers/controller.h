@@ -7,6 +7,7 @@
 
 #include "operator/controllers/cluster_watch.h"
 #include "operator/controllers/credentials.h"
+#include "operator/controllers/pools.h"
 #include "operator/controllers/reconciler.h"
 #include "operator/kube/event_recorder.h"
 
@@ -22,6 +23,7 @@ class Controller {
   // Nothing is decided before this: a list that has not arrived is not an empty one.
   bool synced() const { return synced_; }
   const std::map<kube::Key, Reconciler>& reconcilers() const { return reconcilers_; }
+  const Pools& pools() const { return pools_; }
 
   // Stops deciding, and briefly waits for Jobs on their way, so that the next leader sees them.
   Task<> Drain();
@@ -34,6 +36,7 @@ class Controller {
   struct WatchedJob {
     std::string scaled_job;
     std::string revision;
+    executions::Berth berth;
     model::Job job;
   };
   struct WatchedPod {
@@ -49,6 +52,7 @@ class Controller {
   static WatchedJob ProjectJob(JsonView object);
   static WatchedPod ProjectPod(JsonView object);
 
+  void Reconcile(const kube::Key& key);
   void StartOnceSynced();
   void OnScaledJob(const kube::Key& key, const WatchedScaledJob* before,
                    const WatchedScaledJob* after);
@@ -65,6 +69,7 @@ class Controller {
   Credentials credentials_;
   ClusterWatch cluster_;
   Context context_;
+  Pools pools_;
   std::map<kube::Key, Reconciler> reconcilers_;
   kube::Cache<WatchedScaledJob> scaled_jobs_;
   kube::Cache<WatchedJob> jobs_;

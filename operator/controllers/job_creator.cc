@@ -16,9 +16,11 @@ constexpr Duration kWatchPatience = 10s;
 }  // namespace
 
 void JobCreator::Create(const std::shared_ptr<const api::ScaledJob>& spec, int count,
-                        const std::string& trigger, Time now) {
+                        const std::string& trigger, Time now,
+                        const std::shared_ptr<const api::Group>& group) {
+  const executions::Berth berth{spec->pool, group ? group->name : ""};
   for (int i = 0; i < count; ++i) {
-    queue_.push_back({spec, ledger_.Expect(spec->revision, now), trigger});
+    queue_.push_back({spec, ledger_.Expect(spec->revision, now, berth), trigger, group});
   }
   if (senders_ < kMaxSenders) tasks_.Spawn(Send());
 }
@@ -46,7 +48,7 @@ Task<> JobCreator::Send() {
         {.method = kube::Method::kPost,
          .path = fmt::format("{}?fieldManager={}&fieldValidation=Strict",
                              kube::kJobs.CollectionPath(handle_.key.ns), api::kFieldManager),
-         .body = executions::JobManifest(*order.spec, name, order.trigger)});
+         .body = executions::JobManifest(*order.spec, name, order.trigger, order.group.get())});
     if (!reply && reply.error().reason != "AlreadyExists") {
       OnFailure(order, reply.error());
       continue;

@@ -19,7 +19,8 @@ class JobCreator {
 
   // They count as pending when this returns.
   void Create(const std::shared_ptr<const api::ScaledJob>& spec, int count,
-              const std::string& trigger, Time now);
+              const std::string& trigger, Time now,
+              const std::shared_ptr<const api::Group>& group = nullptr);
   // Gives up those not yet sent.
   void DropQueue();
 
@@ -40,6 +41,7 @@ class JobCreator {
     std::shared_ptr<const api::ScaledJob> spec;
     int64_t sequence = 0;
     std::string trigger;
+    std::shared_ptr<const api::Group> group;
   };
 
   Task<> Send();

@@ -83,6 +83,42 @@ std::vector<MetricFamily> Collect(const std::vector<Sample>& samples, Time now) 
   return families;
 }
 
+std::vector<MetricFamily> CollectPools(const Scrape& scrape) {
+  auto gauge = [](std::string name, std::string help) {
+    return MetricFamily{
+        .name = std::move(name), .help = std::move(help), .type = MetricType::Gauge};
+  };
+  MetricFamily ready = gauge("weir_pool_ready", "1 when the Ready condition is True.");
+  MetricFamily nodes =
+      gauge("weir_pool_nodes", "Nodes in each state; busy and draining ones exist.");
+  MetricFamily cores = gauge("weir_pool_cores", "Cores of existing and starting nodes.");
+  MetricFamily executions = gauge("weir_pool_executions", "Executions admitted, and waiting.");
+  MetricFamily failing =
+      gauge("weir_pool_formula_failing", "1 when the formula's last run failed.");
+  for (const auto& [pool, status] : scrape.pools) {
+    auto add = [&](MetricFamily& family, auto value,
+                   std::vector<prometheus::ClientMetric::Label> labels = {}) {
+      prometheus::ClientMetric& metric = family.metric.emplace_back();
+      metric.label = std::move(labels);
+      metric.label.push_back({"pool", pool});
+      metric.gauge.value = static_cast<double>(value);
+    };
+    add(ready, status.ready.status == "True");
+    add(executions, status.executions, {{"state", "admitted"}});
+    add(executions, status.waiting, {{"state", "waiting"}});
+    if (status.formula) add(failing, !status.formula->error.empty());
+    for (const api::GroupStatus& group : status.groups) {
+      const api::NodeCounts& counts = group.counts;
+      add(nodes, counts.nodes, {{"group", group.name}, {"state", "existing"}});
+      add(nodes, counts.busy, {{"group", group.name}, {"state", "busy"}});
+      add(nodes, counts.starting, {{"group", group.name}, {"state", "starting"}});
+      add(nodes, counts.draining, {{"group", group.name}, {"state", "draining"}});
+      add(cores, static_cast<double>(counts.millicores) / 1000, {{"group", group.name}});
+    }
+  }
+  return {ready, nodes, cores, executions, failing};
+}
+
 }  // namespace
 
 struct Metrics::Impl {
@@ -128,10 +164,11 @@ void Metrics::ObserveStart(Duration latency) { impl_->start.Observe(Seconds(late
 
 void Metrics::SetLeader(bool leader) { impl_->leader.Set(leader ? 1 : 0); }
 
-std::string Metrics::Render(const std::vector<Sample>& samples, Time now) const {
+std::string Metrics::Render(const Scrape& scrape, Time now) const {
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(impl_->registry.Collect()) +
-         serializer.Serialize(Collect(samples, now));
+         serializer.Serialize(Collect(scrape.scaled_jobs, now)) +
+         serializer.Serialize(CollectPools(scrape));
 }
 
 }  // namespace weir::controllers

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "operator/api/pool_status.h"
 #include "operator/api/status.h"
 #include "operator/controllers/tally.h"
 #include "operator/kube/client.h"
@@ -22,6 +23,11 @@ struct Sample {
   Tally tally;
 };
 
+struct Scrape {
+  std::vector<Sample> scaled_jobs;
+  std::vector<std::pair<std::string, api::PoolStatus>> pools;
+};
+
 // Safe from any thread.
 class Metrics {
  public:
@@ -33,7 +39,7 @@ class Metrics {
   void SetLeader(bool leader);
 
   // In Prometheus's text format.
-  std::string Render(const std::vector<Sample>& samples, Time now) const;
+  std::string Render(const Scrape& scrape, Time now) const;
 
  private:
   struct Impl;

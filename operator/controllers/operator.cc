@@ -15,6 +15,7 @@ namespace {
 Options WithDefaults(Options options, const std::string& own_namespace) {
   const std::string& watched = options.watch_namespace;
   if (options.cluster_object_namespace.empty()) options.cluster_object_namespace = own_namespace;
+  if (options.placeholder_namespace.empty()) options.placeholder_namespace = own_namespace;
   if (options.lease_namespace.empty())
     options.lease_namespace = watched.empty() ? own_namespace : watched;
   // An operator that takes no part in the election must not disturb one that does.
@@ -100,26 +101,28 @@ class Operator {
 
   HttpServer::Pages MetricsPages() {
     return {{"/metrics", [this]() -> Result<std::string> {
-               WEIR_TRY(const auto samples,
-                        AskLoop<std::vector<Sample>>([this] { return Samples(); }));
-               return metrics_.Render(samples, Now());
+               WEIR_TRY(const Scrape scrape, AskLoop<Scrape>([this] { return Samples(); }));
+               return metrics_.Render(scrape, Now());
              }}};
   }
 
-  std::vector<Sample> Samples() const {
-    std::vector<Sample> samples;
-    if (!controller_) return samples;
+  Scrape Samples() const {
+    Scrape scrape;
+    if (!controller_) return scrape;
     for (const auto& [key, reconciler] : controller_->reconcilers()) {
       const api::Status& status = reconciler.recorder().status();
       if (status.conditions.empty()) continue;
-      samples.push_back({.key = key,
-                         .triggers = status.triggers,
-                         .executions = status.executions,
-                         .ready = status.condition("Ready").status == "True",
-                         .reason = status.MainReason(),
-                         .tally = reconciler.recorder().tally()});
+      scrape.scaled_jobs.push_back({.key = key,
+                                    .triggers = status.triggers,
+                                    .executions = status.executions,
+                                    .ready = status.condition("Ready").status == "True",
+                                    .reason = status.MainReason(),
+                                    .tally = reconciler.recorder().tally()});
     }
-    return samples;
+    for (const auto& [name, pool] : controller_->pools().reconcilers()) {
+      if (!pool.status().ready.type.empty()) scrape.pools.emplace_back(name, pool.status());
+    }
+    return scrape;
   }
 
   kube::Client& client_;

@@ -25,6 +25,10 @@ struct Options {
   std::vector<std::string> cluster_auth_namespaces;
   std::vector<std::string> identity_namespaces;
   std::vector<std::string> trusted_token_hosts;
+
+  std::string placeholder_namespace;
+  std::string placeholder_image = "registry.k8s.io/pause:3.10";
+  std::string placeholder_priority_class;
 };
 
 }  // namespace weir::controllers

@@ -39,6 +39,7 @@ Reconciler::Reconciler(Context& context, std::shared_ptr<const api::ScaledJob> s
   }
   ledger_.SetPendingPodConditions(spec_->pending_pod_conditions, Now());
   current_.emplace(handle_, *spec_, stored.memory.checked_generation == spec_->generation);
+  TakeSeat();
   handle_.Wake();
 }
 
@@ -74,7 +75,14 @@ void Reconciler::SetSpec(std::shared_ptr<const api::ScaledJob> spec) {
   creator_.ForgetRejection();
   deleter_.Stop();
   current_.emplace(handle_, *spec_, spec_->revision == old->revision && current_->check.accepted());
+  TakeSeat();
   handle_.Wake();
+}
+
+void Reconciler::TakeSeat() {
+  seat_.reset();
+  if (spec_->pool.empty()) return;
+  seat_ = std::make_unique<PoolSeat>(handle_, spec_, ledger_, recorder_.tally());
 }
 
 void Reconciler::AuthenticationChanged(const kube::Key& object) {
@@ -122,6 +130,7 @@ void Reconciler::Halt(const std::vector<model::Cause>& halts, Time now) {
   ledger_.TakeSnapshot();  // nobody else will, and ended executions would pile up in it
   handle_.context.cluster.Follow(handle_.key, false);
   handle_.context.cluster.SetClaiming(handle_.key, false);
+  if (seat_) seat_->Ask(0, nullptr, {}, now);
   recorder_.Record({*spec_, halts, {}, {}, {.counts = decision::Count(*spec_, ledger_, 0)}}, now);
 }
 
@@ -161,14 +170,16 @@ void Reconciler::Assess(Round round) {
 
 decision::Plan Reconciler::Decide(Time now) {
   const ClusterWatch& cluster = handle_.context.cluster;
-  return decision::Decide({.spec = *spec_,
-                           .ledger = ledger_,
-                           .find_event = cluster.find_event(),
-                           .wanted = current_->wanted,
-                           .failures = recorder_.memory().failures,
-                           .rejection = creator_.rejection(),
-                           .nodes = cluster.Nodes(current_->pod.get()),
-                           .now = now});
+  return decision::Decide(
+      {.spec = *spec_,
+       .ledger = ledger_,
+       .find_event = cluster.find_event(),
+       .wanted = current_->wanted,
+       .failures = recorder_.memory().failures,
+       .rejection = creator_.rejection(),
+       .nodes = cluster.Nodes(seat_ ? seat_->Steer(current_->pod.get()) : current_->pod.get()),
+       .now = now,
+       .grant = seat_ ? &seat_->grant() : nullptr});
 }
 
 // Jobs are created only on a fresh reading. When room appears later, the demand may be out of date,
@@ -177,7 +188,7 @@ void Reconciler::Act(bool fresh, Time now) {
   ClusterWatch& cluster = handle_.context.cluster;
   decision::Plan plan = Decide(now);
   auto can_create = [&] { return plan.create > 0 && creator_.capacity() > 0; };
-  if (can_create() && (!spec_->wait_for_nodes || cluster.MayClaimRoom(handle_.key))) {
+  if (can_create() && (!spec_->rations_nodes() || cluster.MayClaimRoom(handle_.key))) {
     if (fresh) {
       Create(std::min(plan.create, creator_.capacity()), now);
       plan = Decide(now);
@@ -185,6 +196,7 @@ void Reconciler::Act(bool fresh, Time now) {
       current_->poller->ReadBy(now);
     }
   }
+  if (seat_) AskPool(plan, now);
   if (plan.concerns_nodes) current_->pod.Refresh(handle_, *spec_, now);
   if (plan.reconsider_at) handle_.WakeAt(*plan.reconsider_at);
   cluster.Follow(handle_.key, plan.concerns_nodes || plan.counts.pending > 0);
@@ -192,9 +204,14 @@ void Reconciler::Act(bool fresh, Time now) {
 
   // A state that is about to pass is not recorded, or reasons would flicker.
   const bool passing = (can_create() && !handle_.context.options.dry_run) || plan.incomplete ||
-                       (creator_.busy() && creator_.rejection()) ||
+                       (seat_ && !seat_->answered()) || (creator_.busy() && creator_.rejection()) ||
                        (plan.counts.pending > 0 && !cluster.events_settled());
   if (!passing) recorder_.Record({*spec_, {}, current_->outcomes, current_->demand, plan}, now);
+}
+
+void Reconciler::AskPool(const decision::Plan& plan, Time now) {
+  if (plan.asked_of_pool + plan.counts.pending > 0) current_->pod.Refresh(handle_, *spec_, now);
+  seat_->Ask(plan.asked_of_pool, current_->pod.get(), current_->outcomes, now);
 }
 
 void Reconciler::Create(int count, Time now) {
@@ -206,8 +223,15 @@ void Reconciler::Create(int count, Time now) {
              {"count", std::to_string(count)},
              {"arithmetic", Join(demand.arithmetic, " | ")}});
   if (dry_run) return;
-  creator_.Create(spec_, count,
-                  demand.trigger < 0 ? "" : spec_->scaling.trigger_names[demand.trigger], now);
+  const std::string trigger =
+      demand.trigger < 0 ? "" : spec_->scaling.trigger_names[demand.trigger];
+  if (seat_) {
+    for (const auto& [group, jobs] : seat_->Spend(count, now)) {
+      creator_.Create(spec_, jobs, trigger, now, group);
+    }
+  } else {
+    creator_.Create(spec_, count, trigger, now);
+  }
   current_->wanted -= count;
 }
 
@@ -217,6 +241,7 @@ void Reconciler::CleanUp() {
   if (std::ranges::any_of(current_->outcomes, &decision::TriggerOutcome::has_value)) {
     deletions = executions::Outdated(*spec_, ledger_);
   }
+  if (seat_) std::ranges::move(seat_->Displaced(), std::back_inserter(deletions));
   // History goes only once the stored status tells what happened to it.
   if (decision::Compare(recorder_.stored(), recorder_.status()) != decision::Urgency::kReason) {
     std::ranges::move(

@@ -8,6 +8,7 @@
 #include "operator/controllers/job_creator.h"
 #include "operator/controllers/job_deleter.h"
 #include "operator/controllers/poller.h"
+#include "operator/controllers/pool_seat.h"
 #include "operator/controllers/recorder.h"
 
 namespace weir::controllers {
@@ -51,12 +52,14 @@ class Reconciler {
     int last_dry_run = 0;
   };
 
+  void TakeSeat();
   void TakeNews(Time now);
   void Halt(const std::vector<model::Cause>& halts, Time now);
   void Scale(Time now);
   void Assess(Round round);
   void Act(bool fresh, Time now);
   decision::Plan Decide(Time now);
+  void AskPool(const decision::Plan& plan, Time now);
   void Create(int count, Time now);
   void CleanUp();
 
@@ -68,6 +71,7 @@ class Reconciler {
   JobCreator creator_;
   JobDeleter deleter_;
   std::optional<Generation> current_;
+  std::unique_ptr<PoolSeat> seat_;  // null unless the spec names a pool
 };
 
 }  // namespace weir::controllers

@@ -14,6 +14,16 @@ constexpr Duration kFiguresEvery = 5s;
 
 }  // namespace
 
+kube::Request StatusPatch(const kube::Resource& kind, const kube::Key& key, const std::string& uid,
+                          const Json& status) {
+  const Json patch = {{{"op", "test"}, {"path", "/metadata/uid"}, {"value", uid}},
+                      {{"op", "add"}, {"path", "/status"}, {"value", status}}};
+  return {
+      .method = kube::Method::kJsonPatch,
+      .path = fmt::format("{}/status?fieldManager={}", kind.ObjectPath(key), api::kFieldManager),
+      .body = DumpJson(patch)};
+}
+
 StatusWriter::StatusWriter(const Handle& handle, std::string uid, api::Status stored)
     : handle_(handle), uid_(std::move(uid)), stored_(std::move(stored)) {}
 
@@ -36,14 +46,8 @@ void StatusWriter::Sync(const api::Status& status, Time now) {
 }
 
 Task<> StatusWriter::Write(api::Status status) {
-  // The test keeps this status off a new ScaledJob of the same name.
-  const Json patch = {{{"op", "test"}, {"path", "/metadata/uid"}, {"value", uid_}},
-                      {{"op", "add"}, {"path", "/status"}, {"value", api::ToJson(status)}}};
   const kube::ApiResult reply = co_await handle_.context.client.Send(
-      {.method = kube::Method::kJsonPatch,
-       .path = fmt::format("{}/status?fieldManager={}", kScaledJobs.ObjectPath(handle_.key),
-                           api::kFieldManager),
-       .body = DumpJson(patch)});
+      StatusPatch(kScaledJobs, handle_.key, uid_, api::ToJson(status)));
   last_attempt_ = Now();
   failures_ = reply ? 0 : failures_ + 1;
   if (reply) {

@@ -7,6 +7,10 @@
 
 namespace weir::controllers {
 
+// Replaces an object's status, unless another object has taken its name.
+kube::Request StatusPatch(const kube::Resource& kind, const kube::Key& key, const std::string& uid,
+                          const Json& status);
+
 // Keeps the stored status in step: a change of reason at once, of figures at most every 5 s.
 class StatusWriter {
  public:

@@ -38,6 +38,18 @@ void ApplyRejection(const Situation& situation, Plan& plan) {
   }
 }
 
+void ApplyPool(const pools::Grant& grant, const placement::Testimony& testimony, Plan& plan) {
+  plan.asked_of_pool = plan.create;
+  plan.create = std::min(plan.create, grant.total());
+  for (model::Cause cause : grant.blockers) {
+    const std::string& heard =
+        testimony.refusal.empty() ? testimony.provisioning : testimony.refusal;
+    if (cause.reason == model::Reason::kPoolScalingUp && !heard.empty())
+      cause.message += " " + heard;
+    plan.blockers.push_back(std::move(cause));
+  }
+}
+
 void ApplyNodes(const Situation& situation, const PendingSurvey& survey, Plan& plan) {
   const NodeView& nodes = situation.nodes;
   const bool forbidden = nodes.state == NodeView::State::kForbidden;
@@ -46,7 +58,7 @@ void ApplyNodes(const Situation& situation, const PendingSurvey& survey, Plan& p
         "spec.placement.whenNoNodeFits: Wait acts as Create, because the operator may not list "
         "nodes and pods across the cluster");
   }
-  const bool wait = situation.spec.wait_for_nodes && !forbidden;
+  const bool wait = situation.spec.rations_nodes() && !forbidden;
   const bool rationing = wait && plan.create > 0;
   if (wait) {
     plan.claiming_room = survey.unjudged_until.has_value();
@@ -95,7 +107,10 @@ Plan Decide(const Situation& situation) {
   plan.create = admission.allowed;
   Reconsider(plan, admission.retry_at);
   ApplyRejection(situation, plan);
-  ApplyNodes(situation, survey, plan);
+  if (situation.grant != nullptr) ApplyPool(*situation.grant, survey.testimony, plan);
+  if (situation.grant == nullptr || !situation.grant->pods_await_nodes) {
+    ApplyNodes(situation, survey, plan);
+  }
   // A limit that something else keeps from being reached holds nothing back.
   if (plan.create == admission.allowed) {
     plan.blockers.insert(plan.blockers.end(), admission.blockers.begin(), admission.blockers.end());

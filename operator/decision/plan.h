@@ -10,6 +10,7 @@
 #include "operator/api/status.h"
 #include "operator/decision/pending.h"
 #include "operator/placement/diagnose.h"
+#include "operator/pools/plan.h"
 
 namespace weir::decision {
 
@@ -37,10 +38,12 @@ struct Situation {
   std::optional<Rejection> rejection;
   NodeView nodes;
   Time now;
+  const pools::Grant* grant = nullptr;  // for a ScaledJob that names a pool
 };
 
 struct Plan {
   int create = 0;
+  int asked_of_pool = 0;  // what it would create if the pool had room
   std::vector<model::Cause> blockers;
   std::vector<placement::GroupVerdict> node_verdicts;
   std::vector<std::string> warnings;

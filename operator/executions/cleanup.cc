@@ -27,6 +27,39 @@ std::vector<Deletion> Outdated(const api::ScaledJob& spec, const Ledger& ledger)
   return deletions;
 }
 
+std::vector<Deletion> Displaced(const Ledger& ledger, const std::string& pool,
+                                const std::set<std::string>& groups,
+                                const std::set<std::string>& nodes) {
+  std::vector<Deletion> deletions;
+  for (const auto& [sequence, execution] : ledger.open()) {
+    if (!execution.job || execution.job->terminating || !execution.holds_slot()) continue;
+    if (execution.berth.pool != pool) continue;
+    bool bound = false;
+    std::string vacated;
+    for (const auto& [uid, pod] : execution.pods) {
+      bound |= !pod.node.empty();
+      if (pod.phase <= model::Pod::Phase::kRunning && nodes.contains(pod.node)) vacated = pod.node;
+    }
+    Deletion deletion{.sequence = sequence, .name = execution.name, .uid = execution.job->uid};
+    if (!vacated.empty()) {
+      deletion.replaced = {model::Reason::kEvicted,
+                           fmt::format("The formula of pool {} removed node {} without waiting for "
+                                       "its work. With $NodeDeallocationOption = taskcompletion it "
+                                       "would wait.",
+                                       pool, vacated)};
+    } else if (!bound && execution.NeverStarted() && groups.contains(execution.berth.group)) {
+      deletion.resource_version = execution.job->resource_version;
+      deletion.replaced = {model::Reason::kReplaced,
+                           fmt::format("Group {} of pool {} gave it no node within "
+                                       "provisioningTimeout, so another group is tried. This Job "
+                                       "had not started, so no work was lost.",
+                                       execution.berth.group, pool)};
+    }
+    if (deletion.replaced) deletions.push_back(std::move(deletion));
+  }
+  return deletions;
+}
+
 std::vector<Deletion> BeyondHistory(const api::Retention& retention, const Ledger& ledger,
                                     const api::Memory& saved) {
   using enum model::Job::Outcome;

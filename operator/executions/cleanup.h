@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "operator/api/scaled_job.h"
@@ -23,6 +24,11 @@ struct Deletion {
 
 // Executions of an earlier spec that an edit replaces. Stopped ones are left alone.
 std::vector<Deletion> Outdated(const api::ScaledJob& spec, const Ledger& ledger);
+
+// Executions that `pool` takes back: those with no node in one of `groups`, and any on `nodes`.
+std::vector<Deletion> Displaced(const Ledger& ledger, const std::string& pool,
+                                const std::set<std::string>& groups,
+                                const std::set<std::string>& nodes);
 
 // Finished Jobs beyond the history limits, oldest first. A Job stays until `saved`, the memory
 // in the stored status, no longer needs it.

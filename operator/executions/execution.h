@@ -19,11 +19,18 @@ struct Mishap {
   bool deleted = false;  // while it was healthy, with no word of why
 };
 
+// Where a pool has sent an execution. Empty outside pools.
+struct Berth {
+  std::string pool;
+  std::string group;
+};
+
 // One Job with its pods, and what must be remembered of pods that have gone.
 struct Execution {
   int64_t sequence = 0;
   std::string name;
   std::string revision;
+  Berth berth;
   std::optional<model::Job> job;
   std::map<std::string, model::Pod> pods;  // by UID
 

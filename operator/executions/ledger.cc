@@ -45,7 +45,8 @@ Execution& Ledger::Entry(int64_t sequence, Time now) {
   return entry->second;
 }
 
-void Ledger::SetJob(const model::Job& job, std::string_view revision, Time now) {
+void Ledger::SetJob(const model::Job& job, std::string_view revision, Time now,
+                    const Berth& berth) {
   const auto sequence = naming_.Sequence(job.name);
   if (!sequence) return;
   Confirm(*sequence);
@@ -60,6 +61,7 @@ void Ledger::SetJob(const model::Job& job, std::string_view revision, Time now) 
   Execution& execution = Entry(*sequence, now);
   execution.job = job;
   execution.revision = revision;
+  execution.berth = berth;
   execution.expected = false;
   execution.deleted = false;
   execution.has_run |= job.has_run;
@@ -143,7 +145,7 @@ void Ledger::UpdateRunning(Execution& execution, Time now) {
   }
 }
 
-int64_t Ledger::Expect(std::string_view revision, Time now) {
+int64_t Ledger::Expect(std::string_view revision, Time now, const Berth& berth) {
   int64_t sequence = sequence_ + 1;
   if (!in_doubt_.empty()) {
     sequence = in_doubt_.extract(in_doubt_.begin()).value();
@@ -152,6 +154,7 @@ int64_t Ledger::Expect(std::string_view revision, Time now) {
   }
   Execution& execution = Entry(sequence, now);
   execution.revision = revision;
+  execution.berth = berth;
   execution.expected = true;
   execution.seen_from_birth = true;
   return sequence;

@@ -49,14 +49,14 @@ class Ledger {
   Ledger(Naming naming, const api::Memory& saved);
 
   // From the watches. Objects whose names are not this owner's are ignored.
-  void SetJob(const model::Job& job, std::string_view revision, Time now);
+  void SetJob(const model::Job& job, std::string_view revision, Time now, const Berth& berth = {});
   void RemoveJob(std::string_view name);
   void SetPod(std::string_view job_name, const model::Pod& pod, Time now);
   void RemovePod(std::string_view job_name, const model::Pod& pod, Time now);
   void SetPendingPodConditions(std::vector<std::string> conditions, Time now);
 
   // Takes the next name. From now on the execution counts as pending.
-  int64_t Expect(std::string_view revision, Time now);
+  int64_t Expect(std::string_view revision, Time now, const Berth& berth = {});
   // The server has it, so its name is never used again.
   void Confirm(int64_t sequence);
   // It was not created, or, with `in_doubt`, may or may not be. Such a name is the next to be

@@ -62,15 +62,37 @@ Json JobSpec(const api::ScaledJob& owner, const StringMap& variables) {
   return spec;
 }
 
+void SendToGroup(const api::Group& group, Json& spec) {
+  Json* pod_spec = Child(Child(&spec, "template"), "spec");
+  if (Json* selector = Child(pod_spec, "nodeSelector")) selector->update(Json(group.selector));
+  for (const model::Taint& taint : group.taints) {
+    if (Json* tolerations = Child(pod_spec, "tolerations", Json::array())) {
+      tolerations->push_back(
+          {{"key", taint.key}, {"value", taint.value}, {"effect", taint.effect}});
+    }
+  }
+}
+
 }  // namespace
 
 std::string JobManifest(const api::ScaledJob& owner, std::string_view name,
-                        std::string_view trigger) {
+                        std::string_view trigger, const api::Group* group) {
   Json labels = owner.job_labels;
   labels.emplace("app.kubernetes.io/name", owner.name);
   labels.emplace("app.kubernetes.io/part-of", owner.name);
   labels["app.kubernetes.io/managed-by"] = "weir";
   labels[api::kScaledJobLabel] = owner.name;
+  Json spec = JobSpec(owner, {{"WEIR_SCALED_JOB", owner.name},
+                              {"WEIR_EXECUTION", std::string(name)},
+                              {"WEIR_TRIGGER", std::string(trigger)}});
+  if (group != nullptr) {
+    SendToGroup(*group, spec);
+    for (Json* target : {&labels, Child(Child(Child(&spec, "template"), "metadata"), "labels")}) {
+      if (target == nullptr) continue;
+      (*target)[api::kPoolLabel] = owner.pool;
+      (*target)[api::kGroupLabel] = group->name;
+    }
+  }
   Json annotations = owner.job_annotations;
   annotations[api::kRevisionAnnotation] = owner.revision;
   const Json reference = {{"apiVersion", api::kApiVersion},
@@ -85,9 +107,7 @@ std::string JobManifest(const api::ScaledJob& owner, std::string_view name,
                      {"labels", std::move(labels)},
                      {"annotations", std::move(annotations)},
                      {"ownerReferences", Json::array({reference})}}},
-                   {"spec", JobSpec(owner, {{"WEIR_SCALED_JOB", owner.name},
-                                            {"WEIR_EXECUTION", std::string(name)},
-                                            {"WEIR_TRIGGER", std::string(trigger)}})}});
+                   {"spec", std::move(spec)}});
 }
 
 std::string TemplateCheckManifest(const api::ScaledJob& owner, std::string_view name) {

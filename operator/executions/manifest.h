@@ -6,12 +6,14 @@
 #include <string_view>
 
 #include "operator/api/scaled_job.h"
+#include "operator/api/worker_pool.h"
 
 namespace weir::executions {
 
-// `trigger` names what asked for the Job, and is empty when only the minimum did.
+// `trigger` names what asked for the Job, and is empty when only the minimum did. `group` is
+// the one that the owner's pool has chosen, if it has a pool.
 std::string JobManifest(const api::ScaledJob& owner, std::string_view name,
-                        std::string_view trigger);
+                        std::string_view trigger, const api::Group* group = nullptr);
 
 // For a dry run that judges the template. It lacks Weir's variables, so that an index in the
 // server's complaint is the user's own.

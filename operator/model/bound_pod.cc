@@ -5,10 +5,14 @@
 namespace weir::model {
 namespace {
 
-bool IsDaemon(JsonView metadata) {
-  return metadata["annotations"]["kubernetes.io/config.mirror"] ||
-         std::ranges::any_of(metadata["ownerReferences"].Items(),
-                             [](JsonView owner) { return owner["kind"].String() == "DaemonSet"; });
+bool OwnedBy(JsonView metadata, std::string_view kind) {
+  return std::ranges::any_of(metadata["ownerReferences"].Items(),
+                             [&](JsonView owner) { return owner["kind"].String() == kind; });
+}
+
+bool IsDaemon(JsonView metadata, const PodSpec& spec) {
+  return metadata["annotations"]["kubernetes.io/config.mirror"] || OwnedBy(metadata, "DaemonSet") ||
+         (metadata["labels"][kPlaceholderLabel] && spec.requests.empty());
 }
 
 bool ResizeIsInfeasible(JsonView status) {
@@ -49,7 +53,8 @@ std::optional<BoundPod> ParseBoundPod(JsonView pod) {
       .node = std::move(node),
       .requests = TotalRequests(spec),
       .host_ports = std::move(spec.host_ports),
-      .daemon = IsDaemon(pod["metadata"]),
+      .daemon = IsDaemon(pod["metadata"], spec),
+      .batch = OwnedBy(pod["metadata"], "Job"),
   };
 }
 

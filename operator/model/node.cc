@@ -8,6 +8,10 @@ Node ParseNode(JsonView node) {
       .labels = node["metadata"]["labels"].Map(),
       .cordoned = node["spec"]["unschedulable"].Bool().value_or(false),
       .allocatable = ToResources(ParseQuantities(node["status"]["allocatable"])),
+      .capacity = ToResources(ParseQuantities(node["status"]["capacity"])),
+      .created = node["metadata"]["creationTimestamp"].Timestamp().value_or(Time()),
+      .drained_by = node["metadata"]["annotations"][kDrainingAnnotation].String(),
+      .released_by = node["metadata"]["annotations"][kReleasedAnnotation].String(),
   };
   for (JsonView taint : node["spec"]["taints"].Items()) {
     std::string effect = taint["effect"].String();

@@ -17,13 +17,22 @@ struct Taint {
   bool operator==(const Taint&) const = default;
 };
 
-// What scheduling looks at. A heartbeat changes none of it.
+// Each has a pool's name as its value. The first goes with the pool's cordon and can be taken back.
+// After the second the node is being removed.
+inline constexpr std::string_view kDrainingAnnotation = "weir.dev/draining";
+inline constexpr std::string_view kReleasedAnnotation = "weir.dev/released";
+
+// What scheduling and pools look at. A heartbeat changes none of it.
 struct Node {
   std::string name;
   StringMap labels;
   std::vector<Taint> taints;  // those that keep pods off: PreferNoSchedule does not
   bool cordoned = false;
   Resources allocatable;
+  Resources capacity;
+  Time created;
+  std::string drained_by;
+  std::string released_by;
 
   bool operator==(const Node&) const = default;
 };

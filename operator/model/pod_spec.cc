@@ -103,6 +103,7 @@ PodSpec ParsePodSpec(JsonView spec) {
       .affinity = ParseAffinity(spec["affinity"]["nodeAffinity"]),
       .pod_level = ParseRequirements(spec["resources"]),
       .overhead = ParseQuantities(spec["overhead"]),
+      .priority = spec["priority"].Integer().value_or(0),
   };
   for (JsonView item : spec["tolerations"].Items())
     pod.tolerations.push_back(ParseToleration(item));

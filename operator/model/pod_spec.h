@@ -78,6 +78,7 @@ struct PodSpec {
   std::vector<Container> containers;  // init containers first, in their order
   Requirements pod_level;
   Quantities overhead;
+  int64_t priority = 0;  // admission sets it from priorityClassName
 
   bool operator==(const PodSpec&) const = default;
 };

@@ -41,12 +41,14 @@ void Cluster::AddPod(const model::BoundPod& pod) {
   Load& load = LoadOf(pod.node);
   load.all.Add(pod);
   if (pod.daemon) load.daemons.Add(pod);
+  if (pod.batch) ++load.batch_pods;
 }
 
 void Cluster::RemovePod(const model::BoundPod& pod) {
   Load& load = LoadOf(pod.node);
   load.all.Remove(pod);
   if (pod.daemon) load.daemons.Remove(pod);
+  if (pod.batch) --load.batch_pods;
   if (load.all.pods <= 0) awaiting_node_.erase(pod.node);
 }
 

@@ -24,6 +24,7 @@ struct Usage {
 struct Load {
   Usage all;
   Usage daemons;  // the part that stays when all work has finished
+  int batch_pods = 0;
 };
 
 struct NodeState {

@@ -108,26 +108,31 @@ spec:
                 type: integer
                 format: int32
                 minimum: 0
+                maximum: 2147483647
               maxReplicaCount:
                 description: The most executions at once, under any strategy. Defaults to 100.
                 type: integer
                 format: int32
                 minimum: 0
+                maximum: 2147483647
               maxPending:
                 description: The most executions that are not yet running. No limit when omitted.
                 type: integer
                 format: int32
                 minimum: 1
+                maximum: 2147483647
               successfulJobsHistoryLimit:
                 description: Completed Jobs to keep. Defaults to 100.
                 type: integer
                 format: int32
                 minimum: 0
+                maximum: 2147483647
               failedJobsHistoryLimit:
                 description: Failed Jobs to keep. Defaults to 100.
                 type: integer
                 format: int32
                 minimum: 0
+                maximum: 2147483647
               envSourceContainerName:
                 description: The container whose variables `*FromEnv` keys read. Defaults to the first.
                 type: string
@@ -203,6 +208,7 @@ spec:
                     type: integer
                     format: int32
                     minimum: 0
+                    maximum: 2147483647
                   maxDelay:
                     description: The longest delay between trials. Defaults to 5m.
                     type: string
@@ -213,7 +219,54 @@ spec:
               placement:
                 description: How executions meet nodes.
                 type: object
+                x-kubernetes-validations:
+                - rule: '!has(self.autoPool) || has(self.pool)'
+                  message: autoPool sizes a share of a pool, so pool must name one
                 properties:
+                  pool:
+                    description: The WorkerPool whose nodes the executions use.
+                    type: string
+                    maxLength: 63
+                    pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'
+                  autoPool:
+                    description: Nodes of that pool to hold for this ScaledJob, which then uses no more.
+                    type: object
+                    minProperties: 1
+                    x-kubernetes-validations:
+                    - rule: '!(has(self.autoScale) && has(self.targetDedicatedNodes))'
+                      message: autoScale.formula and targetDedicatedNodes cannot both be set, even to 0; remove one
+                    - rule: '!(has(self.autoScale) && has(self.targetLowPriorityNodes))'
+                      message: autoScale.formula and targetLowPriorityNodes cannot both be set, even to 0; remove one
+                    properties:
+                      targetDedicatedNodes:
+                        description: A fixed number of nodes in Dedicated groups.
+                        type: integer
+                        format: int32
+                        minimum: 0
+                        maximum: 2147483647
+                      targetLowPriorityNodes:
+                        description: A fixed number of nodes in LowPriority groups.
+                        type: integer
+                        format: int32
+                        minimum: 0
+                        maximum: 2147483647
+                      autoScale:
+                        description: Targets that a formula computes. It cannot be combined with fixed ones.
+                        type: object
+                        required: [formula]
+                        properties:
+                          formula:
+                            description: In the language of Azure Batch. `weir formula` tries one out.
+                            type: string
+                            minLength: 1
+                            maxLength: 8192
+                          evaluationInterval:
+                            description: Time between runs, at least 1s. Defaults to 30s.
+                            type: string
+                            maxLength: 32
+                            x-kubernetes-validations:
+                            - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                              message: must be a duration with a unit, such as 30s or 5m
                   whenNoNodeFits:
                     description: >-
                       Create, the default, creates the Jobs anyway, so that node autoscalers see

@@ -33,7 +33,7 @@ groups:
   - alert: WeirWorkBlocked
     expr: |
       max by (namespace, scaled_job, reason) (
-        weir_suspended{reason=~"CreateRejected|NoNodeFits|StartFailing"}
+        weir_suspended{reason=~"CreateRejected|NoNodeFits|StartFailing|PoolUnavailable|TooLargeForPool"}
       ) == 1
     for: 15m
     labels: {severity: warning}
@@ -43,7 +43,9 @@ groups:
 
   - alert: WeirOutOfCapacity
     expr: |
-      max by (namespace, scaled_job, reason) (weir_suspended{reason=~"NodesFull|QuotaExceeded"}) == 1
+      max by (namespace, scaled_job, reason) (
+        weir_suspended{reason=~"NodesFull|QuotaExceeded|PoolScalingUp|PoolAtLimit"}
+      ) == 1
     for: 1h
     labels: {severity: warning}
     annotations:

@@ -53,6 +53,10 @@ spec:
         {{- with .Values.identity.trustedTokenHosts }}
         - --trusted-token-hosts={{ join "," . }}
         {{- end }}
+        {{- if .Values.pools.placeholders.enabled }}
+        - --placeholder-image={{ .Values.pools.placeholders.image }}
+        - --placeholder-priority-class={{ include "weir.fullname" . }}-placeholder
+        {{- end }}
         {{- with .Values.extraEnv }}
         env:
         {{- toYaml . | nindent 8 }}

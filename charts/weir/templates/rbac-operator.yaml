@@ -12,8 +12,17 @@ rules:
   resources: [nodes, pods]
   verbs: [list, watch]
 - apiGroups: [weir.dev]
-  resources: [clustertriggerauthentications]
+  resources: [clustertriggerauthentications, workerpools]
   verbs: [list, watch]
+- apiGroups: [weir.dev]
+  resources: [workerpools/status]
+  verbs: [patch]
+{{- if .Values.pools.scaleTargets }}
+# A node is cordoned before it is removed.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

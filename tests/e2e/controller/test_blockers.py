@@ -100,6 +100,8 @@ def test_an_operator_with_few_rights(cluster, kube, start_operator, scaled_job, 
     # It may not see nodes, so it passes on what the scheduler says.
     work.is_suspended("NoNodeFits", "didn't match Pod's node affinity/selector")
     assert "Wait acts as Create" in work.status()["decision"]["warnings"][0]
+    pooled = scaled_job("pooled", placement={"pool": "any"})
+    pooled.is_suspended("PoolUnavailable", "cannot list WorkerPools")
 
 
 @pytest.mark.parametrize(

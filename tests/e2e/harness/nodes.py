@@ -14,8 +14,11 @@ class Nodes:
 
     def add(self, name, **shape):
         """Takes cpu, memory, pods, labels, resources and taints (dicts or "key=value:Effect")."""
-        self._names.add(name)
-        return self._kube.create(simulated.node(name, **shape))
+        return self.create(simulated.node(name, **shape))
+
+    def create(self, node):
+        self._names.add(node["metadata"]["name"])
+        return self._kube.create(node)
 
     def remove(self, name):
         """Its pods stay until Kubernetes collects them, about a minute later."""

@@ -91,7 +91,8 @@ TEST(Node, KeepsWhatSchedulingLooksAt) {
                         .labels = {{"pool", "a"}},
                         .taints = {{"gone", "", "NoExecute"}, {"for", "batch", "NoSchedule"}},
                         .cordoned = true,
-                        .allocatable = {{"cpu", 7820}, {"memory", kMi}, {"pods", 110}}}));
+                        .allocatable = {{"cpu", 7820}, {"memory", kMi}, {"pods", 110}},
+                        .capacity = {{"cpu", 8000}}}));
   EXPECT_EQ(FormatTaint(node.taints[0]), "gone:NoExecute");
   EXPECT_EQ(FormatTaint(node.taints[1]), "for=batch:NoSchedule");
 }

@@ -1,0 +1,125 @@
+#include "operator/api/pool_status.h"
+
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+#include "operator/api/status_json.h"
+
+namespace weir::api {
+namespace {
+
+NodeCounts ParseCounts(JsonView json) {
+  return {.nodes = Count(json["nodes"]),
+          .busy = Count(json["busyNodes"]),
+          .starting = Count(json["startingNodes"]),
+          .draining = Count(json["drainingNodes"]),
+          .millicores = std::llround(json["cores"].Number().value_or(0) * 1000)};
+}
+
+Json WithCounts(Json json, const NodeCounts& counts) {
+  json["nodes"] = counts.nodes;
+  json["busyNodes"] = counts.busy;
+  json["startingNodes"] = counts.starting;
+  json["drainingNodes"] = counts.draining;
+  json["cores"] = static_cast<double>(counts.millicores) / 1000;
+  return Compact(std::move(json));
+}
+
+std::optional<FormulaRun> ParseRun(JsonView run) {
+  if (!run) return std::nullopt;
+  return FormulaRun{.time = TimeOf(run["time"]),
+                    .results = run["results"].String(),
+                    .error = run["error"].String(),
+                    .targets = {static_cast<int>(Count(run["dedicatedNodes"])),
+                                static_cast<int>(Count(run["lowPriorityNodes"]))}};
+}
+
+Json ToJson(const std::optional<FormulaRun>& run) {
+  if (!run) return nullptr;
+  return Compact({{"time", TextOf(run->time)},
+                  {"results", run->results},
+                  {"error", run->error},
+                  {"dedicatedNodes", run->targets.dedicated},
+                  {"lowPriorityNodes", run->targets.low_priority}});
+}
+
+GroupStatus ParseGroup(JsonView json) {
+  GroupStatus group{
+      .name = json["name"].String(),
+      .counts = ParseCounts(json),
+      .placeholders = Count(json["placeholders"]),
+      .message = json["message"].String(),
+      .memory = {.starting_since = json["startingSince"].Timestamp(),
+                 .avoided_until = json["avoidedUntil"].Timestamp(),
+                 .usable = model::ToResources(model::ParseQuantities(json["usable"]))}};
+  for (JsonView time : json["nodesLostAt"].Items()) group.memory.losses.push_back(TimeOf(time));
+  return group;
+}
+
+Json ToJson(const GroupStatus& group) {
+  const GroupMemory& memory = group.memory;
+  Json json = {{"name", group.name},
+               {"placeholders", group.placeholders},
+               {"message", group.message},
+               {"startingSince", TextOf(memory.starting_since.value_or(Time()))},
+               {"avoidedUntil", TextOf(memory.avoided_until.value_or(Time()))}};
+  for (const Time time : memory.losses) json["nodesLostAt"].push_back(TextOf(time));
+  for (const auto& [name, amount] : memory.usable) {
+    json["usable"][name] = model::FormatAmount(name, amount);
+  }
+  return WithCounts(std::move(json), group.counts);
+}
+
+}  // namespace
+
+PoolStatus ParsePoolStatus(JsonView json) {
+  PoolStatus status{.observed_generation = Count(json["observedGeneration"]),
+                    .reason = json["reason"].String(),
+                    .message = json["message"].String(),
+                    .counts = ParseCounts(json),
+                    .executions = Count(json["executions"]),
+                    .waiting = Count(json["waiting"]),
+                    .formula = ParseRun(json["formula"]),
+                    .warnings = json["warnings"].Strings(),
+                    .operator_lease = json["operatorLease"].String()};
+  for (JsonView condition : json["conditions"].Items()) {
+    if (condition["type"].String() == "Ready") status.ready = ParseCondition(condition);
+  }
+  for (JsonView group : json["groups"].Items()) status.groups.push_back(ParseGroup(group));
+  for (JsonView user : json["users"].Items()) {
+    status.users.push_back({.name = user["name"].String(),
+                            .priority = Count(user["priority"]),
+                            .executions = Count(user["executions"]),
+                            .waiting = Count(user["waiting"]),
+                            .reason = user["reason"].String(),
+                            .formula = ParseRun(user["formula"])});
+  }
+  return status;
+}
+
+Json ToJson(const PoolStatus& status) {
+  Json json = {{"observedGeneration", status.observed_generation},
+               {"reason", status.reason},
+               {"message", status.message},
+               {"executions", status.executions},
+               {"waiting", status.waiting},
+               {"formula", ToJson(status.formula)},
+               {"warnings", status.warnings},
+               {"operatorLease", status.operator_lease}};
+  if (!status.ready.type.empty()) {
+    json["conditions"].push_back(ConditionJson(status.ready, status.observed_generation));
+  }
+  for (const GroupStatus& group : status.groups) json["groups"].push_back(ToJson(group));
+  for (const PoolUser& user : status.users) {
+    json["users"].push_back(Compact({{"name", user.name},
+                                     {"priority", user.priority},
+                                     {"executions", user.executions},
+                                     {"waiting", user.waiting},
+                                     {"reason", user.reason},
+                                     {"formula", ToJson(user.formula)}}));
+  }
+  return WithCounts(std::move(json), status.counts);
+}
+
+}  // namespace weir::api

@@ -1,0 +1,87 @@
+#pragma once
+
+// A WorkerPool's status. crds/workerpools.yaml describes each field. Times are whole seconds, so
+// that a status equals itself when it is read back.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "operator/api/sizing.h"
+#include "operator/api/status.h"
+#include "operator/model/resources.h"
+
+namespace weir::api {
+
+// What is known of a group that its nodes do not show.
+struct GroupMemory {
+  std::optional<Time> starting_since;  // or since the last node arrived
+  std::optional<Time> avoided_until;
+  std::vector<Time> losses;
+  model::Resources usable;  // what its live nodes last offered, after DaemonSets
+
+  bool operator==(const GroupMemory&) const = default;
+};
+
+struct NodeCounts {
+  int64_t nodes = 0;  // that exist, the draining ones included
+  int64_t busy = 0;
+  int64_t starting = 0;
+  int64_t draining = 0;
+  int64_t millicores = 0;  // of existing and starting nodes: what limits count
+
+  bool operator==(const NodeCounts&) const = default;
+};
+
+struct GroupStatus {
+  std::string name;
+  NodeCounts counts;
+  int64_t placeholders = 0;
+  std::string message;
+  GroupMemory memory;
+
+  bool operator==(const GroupStatus&) const = default;
+};
+
+struct FormulaRun {
+  Time time;
+  std::string results;
+  std::string error;
+  Targets targets;  // after a failure, those from before
+
+  bool operator==(const FormulaRun&) const = default;
+};
+
+struct PoolUser {
+  std::string name;  // namespace/name
+  int64_t priority = 0;
+  int64_t executions = 0;
+  int64_t waiting = 0;
+  std::string reason;
+  std::optional<FormulaRun> formula;
+
+  bool operator==(const PoolUser&) const = default;
+};
+
+struct PoolStatus {
+  int64_t observed_generation = 0;
+  Condition ready;
+  std::string reason;  // why it is the size it is
+  std::string message;
+  NodeCounts counts;
+  int64_t executions = 0;
+  int64_t waiting = 0;
+  std::vector<GroupStatus> groups;
+  std::vector<PoolUser> users;
+  std::optional<FormulaRun> formula;
+  std::vector<std::string> warnings;
+  std::string operator_lease;
+
+  bool operator==(const PoolStatus&) const = default;
+};
+
+PoolStatus ParsePoolStatus(JsonView status);
+Json ToJson(const PoolStatus& status);
+
+}  // namespace weir::api

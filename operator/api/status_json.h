@@ -1,0 +1,40 @@
+#pragma once
+
+// What the statuses of all kinds share in being read and written. For .cc files only.
+
+#include <nlohmann/json.hpp>
+
+#include "operator/api/status.h"
+
+namespace weir::api {
+
+inline int64_t Count(JsonView value) { return value.Integer().value_or(0); }
+inline Time TimeOf(JsonView value) { return value.Timestamp().value_or(Time()); }
+inline std::string TextOf(Time time) { return time == Time() ? "" : FormatTime(time); }
+
+// Leaves out empty text and empty lists; zero and false are worth showing.
+inline Json Compact(Json object) {
+  for (auto it = object.begin(); it != object.end();) {
+    it = it->empty() || *it == "" ? object.erase(it) : std::next(it);
+  }
+  return object;
+}
+
+inline Condition ParseCondition(JsonView condition) {
+  return {.type = condition["type"].String(),
+          .status = condition["status"].String(),
+          .reason = condition["reason"].String(),
+          .message = condition["message"].String(),
+          .since = TimeOf(condition["lastTransitionTime"])};
+}
+
+inline Json ConditionJson(const Condition& condition, int64_t generation) {
+  return Compact({{"type", condition.type},
+                  {"status", condition.status},
+                  {"reason", condition.reason},
+                  {"message", condition.message},
+                  {"lastTransitionTime", TextOf(condition.since)},
+                  {"observedGeneration", generation}});
+}
+
+}  // namespace weir::api

@@ -1,0 +1,116 @@
+#include "operator/cli/pool_explanation.h"
+
+#include <nlohmann/json.hpp>
+
+#include "operator/model/reason.h"
+
+namespace weir::cli {
+namespace {
+
+std::string Size(const api::NodeCounts& counts) {
+  return fmt::format("{}{}, {} {}", Plural(counts.nodes, "node"),
+                     counts.starting > 0 ? fmt::format(" and {} starting", counts.starting) : "",
+                     FormatNumber(static_cast<double>(counts.millicores) / 1000),
+                     counts.millicores == 1000 ? "core" : "cores");
+}
+
+void Headline(Page& page, const PoolExplanation& explanation) {
+  const api::PoolStatus& status = explanation.status;
+  const std::string title = fmt::format("WorkerPool {}:", explanation.name);
+  if (status.ready.type.empty()) {
+    page.Title(title, "no status", Tone::kFault);
+  } else if (status.ready.status != "True") {
+    page.Title(title, fmt::format("not ready ({})", status.ready.reason), Tone::kFault);
+  } else {
+    page.Title(title, fmt::format("{} ({})", Size(status.counts), status.reason),
+               status.waiting > 0 ? Tone::kWaiting : Tone::kGood);
+  }
+  const OperatorState& state = explanation.operator_state;
+  if (state.running == false) {
+    page.Notice(
+        fmt::format("No operator is running for it: {}. Its size will not change.", state.detail),
+        Tone::kFault);
+  } else if (!state.running) {
+    page.Notice("Cannot tell whether an operator is running: " + state.detail, Tone::kQuiet);
+  }
+  if (!status.ready.type.empty() && status.observed_generation != explanation.generation) {
+    page.Notice("The latest edit has not been acted on yet.", Tone::kWaiting);
+  }
+}
+
+void Formula(Page& page, const std::string& owner, const api::FormulaRun& run, Time now) {
+  page.Row(owner,
+           fmt::format("{} {} ago: {}", run.error.empty() ? "ran" : "failed",
+                       FormatDuration(std::chrono::floor<std::chrono::seconds>(now - run.time)),
+                       run.error.empty() ? run.results : run.error),
+           run.error.empty() ? Tone::kPlain : Tone::kFault);
+}
+
+void Users(Page& page, const std::vector<api::PoolUser>& users) {
+  page.Heading("Users");
+  for (const api::PoolUser& user : users) {
+    const auto reason = model::ParseReason(user.reason);
+    page.Row(user.name,
+             fmt::format("{}, {} waiting, priority {}{}", Plural(user.executions, "execution"),
+                         user.waiting, user.priority, reason ? ": " + user.reason : ""),
+             !reason                   ? Tone::kPlain
+             : model::IsFault(*reason) ? Tone::kFault
+                                       : Tone::kWaiting);
+  }
+}
+
+}  // namespace
+
+PoolExplanation ExplainPool(JsonView pool) {
+  PoolExplanation explanation{.name = pool["metadata"]["name"].String(),
+                              .generation = pool["metadata"]["generation"].Integer().value_or(0),
+                              .status = api::ParsePoolStatus(pool["status"])};
+  const JsonView spec = pool["spec"];
+  for (const auto& [name, limit] : spec["limits"].Map())
+    explanation.limits["limits." + name] = limit;
+  if (auto most = spec["maxExecutions"].Scalar()) explanation.limits["maxExecutions"] = *most;
+  for (JsonView group : spec["groups"].Items()) {
+    explanation.limits[group["name"].String() + ".maxNodes"] =
+        group["maxNodes"].Scalar().value_or("");
+  }
+  return explanation;
+}
+
+std::string Render(const PoolExplanation& explanation, const Style& style, Time now) {
+  const api::PoolStatus& status = explanation.status;
+  Page page(style);
+  Headline(page, explanation);
+  if (status.ready.type.empty()) return page.Finish();
+
+  page.Heading("Why");
+  page.Row("", status.message);
+  page.Heading("Groups");
+  for (const api::GroupStatus& group : status.groups) {
+    page.Row(group.name, fmt::format("{}: {}", Size(group.counts), group.message));
+  }
+  page.Heading("Limits");
+  for (const auto& [field, limit] : explanation.limits) page.Row(field, limit);
+  Users(page, status.users);
+  page.Heading("Formulas");
+  if (status.formula) Formula(page, "pool", *status.formula, now);
+  for (const api::PoolUser& user : status.users) {
+    if (user.formula) Formula(page, user.name, *user.formula, now);
+  }
+  page.Heading("Warnings");
+  for (const std::string& warning : status.warnings) page.Row("!", warning, Tone::kWaiting);
+  return page.Finish();
+}
+
+Json ToJson(const PoolExplanation& explanation) {
+  Json json = api::ToJson(explanation.status);
+  json.erase("operatorLease");
+  json["name"] = explanation.name;
+  json["generation"] = explanation.generation;
+  json["limits"] = explanation.limits;
+  const OperatorState& state = explanation.operator_state;
+  json["operator"] = {{"running", state.running ? Json(*state.running) : Json()},
+                      {"detail", state.detail}};
+  return json;
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,1 @@
+weir_library(pools PUBLIC weir_api weir_placement)

@@ -1,0 +1,1 @@
+weir_unit_test(pools weir_pools)
