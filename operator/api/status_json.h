@@ -15,7 +15,8 @@ inline std::string TextOf(Time time) { return time == Time() ? "" : FormatTime(t
 // Leaves out empty text and empty lists; zero and false are worth showing.
 inline Json Compact(Json object) {
   for (auto it = object.begin(); it != object.end();) {
-    it = it->empty() || *it == "" ? object.erase(it) : std::next(it);
+    const bool empty = it->is_string() ? it->get_ref<const std::string&>().empty() : it->empty();
+    it = empty ? object.erase(it) : std::next(it);
   }
   return object;
 }

@@ -84,8 +84,8 @@ class Search {
     if (depth == groups_.size()) return;
     std::vector<Choice> choices = {start};
     for (Choice next = start; AddNode(groups_[depth], next) > 0;) choices.push_back(next);
-    for (auto choice = choices.rbegin(); choice != choices.rend(); ++choice) {
-      Extend(depth + 1, *choice);
+    for (; !choices.empty(); choices.pop_back()) {
+      Extend(depth + 1, choices.back());
       if (++steps_ > kMostSteps) return;
     }
   }
