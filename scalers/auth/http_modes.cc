@@ -85,8 +85,8 @@ Result<http::Access> ParseHttpAuth(const Settings& settings) {
     return Fail("authModes may have only one of basic, bearer and oauth");
   }
   http::Access access;
+  WEIR_TRY(access.tls, ParseTls(settings));  // first: the OAuth issuer is reached with it too
   for (const std::string& mode : modes) WEIR_CHECK(AddMode(settings, mode, access));
-  WEIR_TRY(access.tls, ParseTls(settings));
   return access;
 }
 

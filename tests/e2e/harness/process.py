@@ -72,9 +72,11 @@ class Process:
 
     def start(self, wait=True):
         assert not self.running, f"{self.command[0]} is already running"
+        # A shell starts background jobs with SIGINT ignored, and children would inherit that.
+        wrappers = [program("env"), "--default-signal=INT", program("setpriv"), "--pdeathsig=KILL"]
         with self.log.open("ab") as log:
             self.popen = subprocess.Popen(
-                [program("setpriv"), "--pdeathsig=KILL", *self.command],
+                [*wrappers, *self.command],
                 env=self._env,
                 start_new_session=True,
                 **{"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **self._options},

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from harness import wait_until
-from servers._stand_in import Reply
+from servers._stand_in import Reply, StandIn
 from servers.web import Page
 
 from .probe import Trigger
@@ -199,3 +199,13 @@ def test_metrics_api_honours_retry_after(probe, page):
     wait_until(lambda: trigger.hints, "it to recover")
     assert time.monotonic() - began >= 2
     assert trigger.value() == 1
+
+
+def test_an_oauth_issuer_is_trusted_by_the_triggers_own_ca(probe, ca):
+    with StandIn(ca.server("issuer")) as issuer, StandIn(ca.server("prometheus")) as server:
+        issuer.override = Reply(body={"access_token": "issued", "expires_in": 600})
+        server.override = Reply(body=ONE_SERIES)
+        auth = {"oauthTokenURI": issuer.url, "clientID": "weir", "clientSecret": "s"}
+        auth["ca"] = ca.cert.read_text()
+        assert probe.open(on_query(server, authModes="oauth").but(auth=auth)).value() == 4
+        assert server.requests[0].headers["Authorization"] == "Bearer issued"

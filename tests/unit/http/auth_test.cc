@@ -231,7 +231,8 @@ TEST_F(HttpModesTest, EachModePutsItsCredentialInPlace) {
 
 TEST_F(HttpModesTest, NamesWhatAModeLacks) {
   EXPECT_THAT(ErrorOf(Parse("bearer", {})), HasSubstr("bearerToken"));
-  EXPECT_THAT(ErrorOf(Parse("tls", {{"cert", "c"}})), HasSubstr("parameter key"));
+  EXPECT_THAT(ErrorOf(Parse("tls", {})), HasSubstr("parameter cert"));
+  EXPECT_THAT(ErrorOf(Parse("tls", {{"cert", "c"}})), HasSubstr("both cert and key"));
   EXPECT_THAT(ErrorOf(Parse("oauth", {{"clientID", "c"}})), HasSubstr("oauthTokenURI"));
   EXPECT_THAT(ErrorOf(Parse("basic,bearer", {})), HasSubstr("only one of"));
 }
