@@ -16,8 +16,12 @@ add_subdirectory(operator/placement)
 add_subdirectory(operator/pools)
 add_subdirectory(operator/executions)
 add_subdirectory(operator/decision)
+add_subdirectory(operator/check)
+add_subdirectory(operator/convert)
 add_subdirectory(operator/controllers)
 add_subdirectory(operator/cli)
+
+include(cmake/Package.cmake)
 
 option(WEIR_TESTS "Build the tests" ON)
 if(WEIR_TESTS)

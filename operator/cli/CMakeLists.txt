@@ -1,6 +1,8 @@
 find_package(CLI11 REQUIRED)
 
-weir_library(cli PUBLIC weir_api PRIVATE weir_controllers weir_formula weir_kube)
+weir_library(cli
+  PUBLIC weir_api
+  PRIVATE weir_check weir_controllers weir_convert weir_decision weir_formula weir_kube weir_scalers)
 set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 get_target_property(sources weir_cli SOURCES)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")

@@ -3,11 +3,8 @@
 #include <cstdio>
 
 #include <nlohmann/json.hpp>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/async.h"
-#include "base/file.h"
 #include "operator/cli/explanation.h"
 #include "operator/cli/pool_explanation.h"
 #include "operator/controllers/resources.h"
@@ -96,14 +93,6 @@ Task<Result<PoolExplanation>> GatherPool(kube::Client& client, const kube::Key& 
   co_return explanation;
 }
 
-Style TerminalStyle() {
-  if (isatty(STDOUT_FILENO) == 0) return {};
-  winsize size{};
-  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-  return {.colour = Environment("NO_COLOR").empty() && Environment("TERM") != "dumb",
-          .width = std::clamp<size_t>(size.ws_col == 0 ? 100 : size.ws_col, 60, 120)};
-}
-
 // Asking each second, instead of watching, also notices when the operator goes away.
 template <class Found>
 Task<Result<>> Watch(Task<Result<Found>> (*gather)(kube::Client&, const kube::Key&),
@@ -112,7 +101,7 @@ Task<Result<>> Watch(Task<Result<Found>> (*gather)(kube::Client&, const kube::Ke
   while (true) {
     const Result<Found> current = co_await gather(client, key);
     if (!current && !shown) co_return tl::make_unexpected(current.error());
-    const Style style = TerminalStyle();
+    const Style style = TerminalStyle(stdout);
     if (!current) {
       fmt::print(stderr, "weir: {}\n", current.error().message);
       co_await Sleep(client.loop(), 4s);

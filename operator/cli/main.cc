@@ -8,16 +8,21 @@
 #include <CLI/CLI.hpp>
 
 #include "base/log.h"
+#include "operator/cli/check.h"
+#include "operator/cli/completion.h"
 #include "operator/cli/explain.h"
 #include "operator/cli/formula.h"
+#include "operator/cli/import.h"
 #include "operator/controllers/operator.h"
 
 namespace weir::cli {
 namespace {
 
 void AddClusterFlags(CLI::App& command, kube::ConfigSource& source) {
-  command.add_option("--kubeconfig", source.kubeconfig,
-                     "Defaults to $KUBECONFIG, the pod's own account, or ~/.kube/config");
+  command
+      .add_option("--kubeconfig", source.kubeconfig,
+                  "Defaults to $KUBECONFIG, the pod's own account, or ~/.kube/config")
+      ->type_name("FILE");
   command.add_option("--context", source.context, "The kubeconfig context to use");
 }
 
@@ -108,6 +113,7 @@ struct FormulaCommand {
   explicit FormulaCommand(CLI::App& app)
       : command(app.add_subcommand("formula", "Evaluate an autoscale formula, with no cluster")) {
     command->add_option("-f,--filename", options.file, "The formula; - for standard input")
+        ->type_name("FILE")
         ->required();
     command->add_option("--metric", options.metrics, "Samples 30 s apart, the last at --at")
         ->type_name("NAME=V,V,...")
@@ -120,24 +126,115 @@ struct FormulaCommand {
   FormulaOptions options;
 };
 
+void AddFilesFlag(CLI::App& command, std::vector<std::string>& files) {
+  command
+      .add_option("files,-f,--filename", files,
+                  "YAML or JSON: files, folders, or - for standard input")
+      ->type_name("FILE")
+      ->required();
+}
+
+struct CheckCommand {
+  explicit CheckCommand(CLI::App& app)
+      : command(app.add_subcommand("check", "Find mistakes in manifests before they are applied")) {
+    AddFilesFlag(*command, options.files);
+    command->add_flag(
+        "--cluster", options.live,
+        "Also try dry runs, read each trigger from this machine, and look for a node");
+    command->add_option("-n,--namespace", options.ns, "With --cluster, for objects that name none");
+    command
+        ->add_option("--cluster-object-namespace", options.cluster_object_namespace,
+                     "With --cluster, holds the Secrets of ClusterTriggerAuthentications")
+        ->capture_default_str();
+    AddClusterFlags(*command, options.cluster);
+    command->footer(
+        "Exits with 1 on an error, and with 0 on warnings alone.\n\nExamples:\n"
+        "  weir check -f deploy/\n"
+        "  kustomize build . | weir check -f - --cluster");
+  }
+
+  CLI::App* command;
+  CheckOptions options;
+};
+
+struct ImportCommand {
+  explicit ImportCommand(CLI::App& app)
+      : command(app.add_subcommand("import", "Convert KEDA ScaledJobs or Container Apps jobs")) {
+    AddFilesFlag(*command, options.files);
+    command->footer(
+        "Manifests go to standard output, without comments, and notes to standard "
+        "error.\n\nExamples:\n"
+        "  kubectl get scaledjobs.keda.sh,triggerauthentications.keda.sh -o yaml | weir import -f "
+        "-\n"
+        "  weir import -f job.json -f environment.json > weir.yaml");
+  }
+
+  CLI::App* command;
+  ImportOptions options;
+};
+
+struct CompletionCommand {
+  explicit CompletionCommand(CLI::App& app)
+      : command(app.add_subcommand("completion", "Print a shell's completion script")) {
+    command->add_option("shell", shell, "The shell")
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}))
+        ->required();
+    command->footer("Example:\n  source <(weir completion bash)");
+  }
+
+  static Syntax::Flag Describe(const CLI::Option& option) {
+    const std::string type = option.get_type_name();  // "FILE", "TEXT:{text,json}"
+    Syntax::Flag flag{.help = option.get_description(),
+                      .takes_value = option.get_items_expected_max() > 0,
+                      .takes_file = type == "FILE"};
+    for (const std::string& name : option.get_snames()) flag.names.push_back("-" + name);
+    for (const std::string& name : option.get_lnames()) flag.names.push_back("--" + name);
+    if (const size_t brace = type.find('{'); brace != std::string::npos) {
+      flag.choices = Split(type.substr(brace + 1, type.size() - brace - 2), ',');
+    }
+    return flag;
+  }
+
+  int Run(const CLI::App& app) const {
+    std::vector<Syntax> commands;
+    for (const CLI::App* each : app.get_subcommands({})) {
+      commands.push_back({each->get_name(), each->get_description()});
+      for (const CLI::Option* option : each->get_options())
+        commands.back().flags.push_back(Describe(*option));
+    }
+    fmt::print("{}", CompletionScript(shell, commands));
+    return 0;
+  }
+
+  CLI::App* command;
+  std::string shell;
+};
+
 int Main(int argc, char** argv) {
   CLI::App app("Weir starts Kubernetes Jobs when work arrives in a queue, and always says why.",
-               "weir");
+               std::string_view(argv[0]).ends_with("kubectl-weir") ? "kubectl weir" : "weir");
   app.set_version_flag("--version", "weir " WEIR_VERSION);
   app.require_subcommand(1);
   OperatorCommand run_operator(app);
   ExplainCommand explain(app);
   FormulaCommand formula(app);
+  CheckCommand check(app);
+  ImportCommand import(app);
+  CompletionCommand completion(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
   if (run_operator.command->parsed()) return run_operator.Run();
+  if (completion.command->parsed()) return completion.Run(app);
 
   log::Configure(log::Level::kError, log::Format::kText);
-  const Result<> outcome =
-      formula.command->parsed() ? RunFormula(formula.options) : Explain(explain.options);
+  Result<> outcome;
+  if (explain.command->parsed()) outcome = Explain(explain.options);
+  if (formula.command->parsed()) outcome = RunFormula(formula.options);
+  if (check.command->parsed()) outcome = Check(check.options);
+  if (import.command->parsed()) outcome = Import(import.options);
   if (!outcome) fmt::print(stderr, "weir: {}\n", outcome.error().message);
   return outcome ? 0 : 1;
 }

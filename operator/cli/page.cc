@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/file.h"
 #include "base/text.h"
 
 namespace weir::cli {
@@ -10,13 +14,21 @@ namespace {
 
 constexpr size_t kMargin = 2;
 
+}  // namespace
+
+Style TerminalStyle(std::FILE* stream) {
+  if (isatty(fileno(stream)) == 0) return {};
+  winsize size{};
+  ioctl(fileno(stream), TIOCGWINSZ, &size);
+  return {.colour = Environment("NO_COLOR").empty() && Environment("TERM") != "dumb",
+          .width = std::clamp<size_t>(size.ws_col == 0 ? 100 : size.ws_col, 60, 120)};
+}
+
 std::string Printable(std::string_view text) {
   std::string clean(text);
   std::ranges::replace_if(clean, [](unsigned char c) { return c < 0x20 || c == 0x7f; }, ' ');
   return clean;
 }
-
-}  // namespace
 
 std::string Page::Paint(std::string_view text, Tone tone, bool bold) const {
   constexpr auto kCodes = std::to_array({"39", "2", "32", "33", "31"});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,7 +12,13 @@ struct Style {
   size_t width = 0;  // 0 leaves lines whole, for grep
 };
 
+// Plain, unless the stream is a terminal.
+Style TerminalStyle(std::FILE* stream);
+
 enum class Tone { kPlain, kQuiet, kGood, kWaiting, kFault };
+
+// With a space for each control character.
+std::string Printable(std::string_view text);
 
 // Lays out sections of labelled, wrapped rows. A section with nothing in it is left out. The text
 // comes from the cluster, so control characters never reach the terminal.

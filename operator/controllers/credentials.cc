@@ -73,6 +73,11 @@ bool Credentials::synced() const {
          (!cluster_wide_ || cluster_wide_->synced() || cluster_wide_->error());
 }
 
+bool Credentials::settled() const {
+  auto answered = [](const auto& cache) { return cache.synced() || cache.error(); };
+  return answered(namespaced_) && (!cluster_wide_ || answered(*cluster_wide_));
+}
+
 auto Credentials::Find(const std::string& ns, const api::AuthenticationRef& ref) const
     -> Outcome<api::Authentication> {
   if (ref.cluster_scoped && !Lists(options_.cluster_auth_namespaces, ns)) {
@@ -82,8 +87,12 @@ auto Credentials::Find(const std::string& ns, const api::AuthenticationRef& ref)
                     ns, ref.ToString()));
   }
   const auto& cache = ref.cluster_scoped ? *cluster_wide_ : namespaced_;
-  if (!cache.synced()) return Unreadable(ref.ToString(), cache.error().value_or(kube::ApiError()));
-  const api::Authentication* auth = cache.Find({ref.cluster_scoped ? "" : ns, ref.name});
+  const kube::Key key{ref.cluster_scoped ? "" : ns, ref.name};
+  const bool assumed = assumed_.contains(key);
+  if (!assumed && !cache.synced()) {
+    return Unreadable(ref.ToString(), cache.error().value_or(kube::ApiError()));
+  }
+  const api::Authentication* auth = assumed ? &assumed_.at(key) : cache.Find(key);
   if (auth == nullptr) {
     return Refuse(
         fmt::format("{} does not exist in API group weir.dev; create it or correct "

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -30,6 +31,11 @@ class Credentials {
               const std::function<void()>& on_state);
 
   bool synced() const;
+  // Each list has been read, or has failed.
+  bool settled() const;
+
+  // For `weir check`: an object that is yet to be applied. It hides the cluster's.
+  void Assume(const kube::Key& key, api::Authentication auth) { assumed_[key] = std::move(auth); }
 
   // The arguments must outlive the task.
   Task<Outcome<scalers::TriggerConfig>> Resolve(const api::ScaledJob& spec,
@@ -47,6 +53,7 @@ class Credentials {
 
   const Options& options_;
   SourceReader reader_;
+  std::map<kube::Key, api::Authentication> assumed_;
   kube::Cache<api::Authentication> namespaced_;
   std::optional<kube::Cache<api::Authentication>> cluster_wide_;  // if any namespace may use them
 };

@@ -1,0 +1,36 @@
+#pragma once
+
+// From KEDA's and Azure Container Apps' definitions to Weir's, with a note for all that changes.
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+
+namespace weir::convert {
+
+struct Source {
+  JsonView document;
+  std::string fallback_name;  // for a Container Apps job that has none
+};
+
+struct Note {
+  std::string text;
+  std::string command;    // lines to copy, if any
+  bool must_fix = false;  // the manifests cannot work until it is seen to
+};
+
+struct Topic {
+  std::string subject;
+  std::vector<Note> notes;
+};
+
+struct Outcome {
+  std::string manifests;  // YAML
+  std::vector<Topic> topics;
+};
+
+// Fails only if there is nothing to convert.
+Result<Outcome> Convert(const std::vector<Source>& sources);
+
+}  // namespace weir::convert
