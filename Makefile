@@ -4,7 +4,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build test lint fuzz format image demo manifests clean
+.PHONY: help build test lint fuzz format image dist demo manifests clean
 
 export PATH := $(abspath $(or $(WEIR_TOOLS),.tools))/bin:$(PATH)
 
@@ -38,7 +38,7 @@ demo: $(needs_binary) ## Process a queue on a throw-away cluster
 	tools/as-root python3 -m deploy.demo --binary $(binary)
 
 test: ## Run the unit tests, again under sanitizers, then the end-to-end tests
-	tools/install build cluster image brokers python
+	tools/install build cluster image brokers python dist shells
 	$(call compile,release,weir unit_tests test_tools)
 	ctest --test-dir build -j $(JOBS) --output-on-failure --no-tests=error
 	$(call compile,sanitize,unit_tests)
@@ -73,6 +73,10 @@ format: ## Format the C++ and the Python
 image: $(needs_binary) ## Build the container image, build/weir-image.tar
 	tools/install image
 	deploy/image/build $(binary) $(IMAGE) build/weir-image.tar
+
+dist: build ## Make the Debian package and the packaged chart, in build/dist
+	tools/install dist
+	tools/dist build build/dist
 
 manifests: ## Regenerate the chart's CRDs and deploy/weir.yaml
 	tools/install lint

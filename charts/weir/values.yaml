@@ -52,6 +52,9 @@ serviceAccount:
   annotations: {}
 
 rbac:
+  # When false, nothing cluster-scoped is installed, not even the CRDs, and one namespace is served:
+  # watchNamespace, or else the release's. docs/install.md says what is then missing.
+  clusterWide: true
   # Extend the built-in view, edit and admin roles to Weir's namespaced kinds.
   aggregateToDefaultRoles: true
   # Let every signed-in user read the leader's Lease, so `weir explain` can tell if an operator runs.

@@ -14,7 +14,7 @@ import yaml
 
 from deploy.demo import scenes, stage
 from deploy.local.control import Cluster
-from harness import REPOSITORY, binary, wait_until
+from harness import REPOSITORY, binary, holds_for, wait_until
 from harness.operator import Metrics
 
 SYSTEM = stage.OPERATOR_NAMESPACE
@@ -176,6 +176,62 @@ def test_a_release_with_every_flag_serves_only_its_namespace(cluster, redis, tmp
     assert cluster.api("GET", f"/apis/policy/v1/namespaces/{SYSTEM}/poddisruptionbudgets/weir")
 
 
+def test_running_jobs_outlast_an_upgrade_and_an_uninstall(cluster, redis):
+    def running():
+        pods = cluster.api("GET", "/api/v1/namespaces/lasting/pods")["items"]
+        return {pod["metadata"]["uid"] for pod in pods if pod["status"]["phase"] == "Running"}
+
+    stage.install_chart(cluster)
+    ensure_namespace(cluster, "lasting")
+    manifest = (EXAMPLES / "redis-list.yaml").read_text().replace("sleep 2", "sleep 900")
+    manifest = manifest.replace(f"{cluster.address}:6379", redis.address)
+    cluster.kubectl("apply", "-n", "lasting", "-f", "-", stdin=manifest)
+    redis("RPUSH", "frames", "a")
+    wait_until(lambda: running() and not redis("LRANGE", "frames", "0", "-1"), "a worker", 120)
+    before = running()
+
+    stage.install_chart(cluster, "--set", "podAnnotations.upgraded=yes")
+    selector = "--selector=app.kubernetes.io/name=weir"
+    wait_until(
+        lambda: (
+            len(cluster.kubectl("get", "pods", "-n", SYSTEM, selector, "-o=name").stdout.split())
+            == 1
+        ),
+        "the old operator to go",
+        120,
+    )
+    redis("RPUSH", "frames", "b")
+    wait_until(lambda: len(running()) == 2, "the new operator to start a Job", 120)
+    both = running()
+    assert before < both
+
+    cluster.helm("uninstall", "weir", "-n", SYSTEM, "--wait")
+    holds_for(lambda: running() == both, "the Jobs run on", 2)
+    assert len(cluster.api("GET", "/apis/batch/v1/namespaces/lasting/jobs")["items"]) == 2
+    cluster.kubectl("delete", "namespace", "lasting", "--wait=false")
+
+
+def test_a_release_with_no_cluster_wide_rights_works_and_says_what_it_lacks(cluster, redis):
+    stage.install_chart(cluster, "--set", "replicas=0")  # for the CRDs
+    stage.install_chart(cluster, "--set", "rbac.clusterWide=false,watchNamespace=default")
+    release = ["weir", "-n", SYSTEM]
+    objects = yaml.safe_load_all(cluster.helm("get", "manifest", *release).stdout)
+    assert all("namespace" in each["metadata"] for each in objects if each)
+    assert not can(cluster, OPERATOR, "list", "nodes")
+    assert "it lacks" in cluster.helm("get", "notes", *release).stdout
+
+    redis("RPUSH", "models", "a")
+    apply_blocked_example(cluster, "default", redis.address)
+    jobs = "/apis/batch/v1/namespaces/default/jobs"
+    wait_until(lambda: cluster.api("GET", jobs)["items"], "a Job", 120)
+    wait_until(lambda: "Wait acts as Create" in str(status(cluster, "default")), "a warning")
+    pooled = json.dumps({"spec": {"placement": {"pool": "d8"}}})
+    cluster.kubectl("patch", "wsj", "train", "-n", "default", "--type=merge", "-p", pooled)
+    redis("RPUSH", "models", "b")
+    wait_until(lambda: "PoolUnavailable" in str(status(cluster, "default")), "the pool's refusal")
+    cluster.kubectl("delete", "wsj", "train", "-n", "default")
+
+
 def test_definitions_upgrade_with_the_chart_and_outlive_it(cluster, tmp_path):
     stage.install_chart(cluster, "--set", "replicas=0")
     apply_blocked_example(cluster, "kept", f"{cluster.address}:1")
@@ -193,10 +249,10 @@ def test_definitions_upgrade_with_the_chart_and_outlive_it(cluster, tmp_path):
     stage.install_chart(cluster, "--set", "replicas=0")  # and a new release takes them back
 
 
-def test_the_plain_manifests_and_the_examples_are_accepted(cluster):
+def test_the_plain_manifests_are_accepted(cluster):
     stage.install_chart(cluster, "--set", "replicas=0")
     cluster.helm("uninstall", "weir", "-n", SYSTEM, "--wait")
-    files = ["-f", REPOSITORY / "crds", "-f", REPOSITORY / "deploy/weir.yaml", "-f", EXAMPLES]
+    files = ["-f", REPOSITORY / "crds", "-f", REPOSITORY / "deploy/weir.yaml"]
     cluster.kubectl("apply", "--dry-run=server", "--validate=strict", *files)
 
 

@@ -35,6 +35,11 @@ subjects:
   namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 
+{{/* Empty for all. */}}
+{{- define "weir.watchNamespace" -}}
+{{ .Values.watchNamespace | default (ternary "" .Release.Namespace .Values.rbac.clusterWide) }}
+{{- end }}
+
 {{- define "weir.image" -}}
 {{- with .Values.image -}}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}

@@ -35,7 +35,7 @@ spec:
         - --health-probe-bind-address=:8081
         - --log-level={{ .Values.log.level }}
         - --log-format={{ .Values.log.format }}
-        {{- with .Values.watchNamespace }}
+        {{- with include "weir.watchNamespace" . }}
         - --namespace={{ . }}
         {{- end }}
         {{- if .Values.dryRun }}
@@ -53,7 +53,7 @@ spec:
         {{- with .Values.identity.trustedTokenHosts }}
         - --trusted-token-hosts={{ join "," . }}
         {{- end }}
-        {{- if .Values.pools.placeholders.enabled }}
+        {{- if and .Values.rbac.clusterWide .Values.pools.placeholders.enabled }}
         - --placeholder-image={{ .Values.pools.placeholders.image }}
         - --placeholder-priority-class={{ include "weir.fullname" . }}-placeholder
         {{- end }}

@@ -39,7 +39,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: {{ $name }}-scale-{{ $index }}}
 {{ include "weir.subjects" $ }}
 {{- end }}
-{{- if .Values.pools.placeholders.enabled }}
+{{- if and .Values.rbac.clusterWide .Values.pools.placeholders.enabled }}
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass

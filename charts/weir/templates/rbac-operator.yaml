@@ -1,4 +1,7 @@
 {{- $name := include "weir.fullname" . }}
+{{- $watched := include "weir.watchNamespace" . }}
+{{- $role := ternary "ClusterRole" "Role" .Values.rbac.clusterWide }}
+{{- if .Values.rbac.clusterWide }}
 # What the operator reads across the cluster, whichever namespaces it serves.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -32,12 +35,18 @@ metadata:
     {{- include "weir.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-cluster}
 {{ include "weir.subjects" . }}
+{{- else if or .Values.clusterAuthentication.namespaces .Values.pools.scaleTargets }}
+{{- fail "clusterAuthentication.namespaces and pools.scaleTargets need rbac.clusterWide" }}
+{{- end }}
 ---
 # What it does in the namespaces that it serves.
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $role }}
 metadata:
   name: {{ $name }}-workloads
+  {{- if not .Values.rbac.clusterWide }}
+  namespace: {{ quote $watched }}
+  {{- end }}
   labels:
     {{- include "weir.labels" . | nindent 4 }}
 rules:
@@ -69,15 +78,15 @@ rules:
   verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ if .Values.watchNamespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+kind: {{ if $watched }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
 metadata:
   name: {{ $name }}-workloads
-  {{- with .Values.watchNamespace }}
+  {{- with $watched }}
   namespace: {{ quote . }}
   {{- end }}
   labels:
     {{- include "weir.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-workloads}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: {{ $name }}-workloads}
 {{ include "weir.subjects" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,5 +1,5 @@
 {{- $name := include "weir.fullname" . }}
-{{- if .Values.rbac.aggregateToDefaultRoles }}
+{{- if and .Values.rbac.clusterWide .Values.rbac.aggregateToDefaultRoles }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
