@@ -17,8 +17,6 @@ namespace {
 
 using Pools = std::map<std::string, api::WorkerPool>;
 
-const std::string kPodPath = "spec.jobTargetRef.template.spec";
-
 void Append(Findings& findings, const Findings& more) {
   findings.insert(findings.end(), more.begin(), more.end());
 }
@@ -97,18 +95,19 @@ void ReviewTemplate(JsonView target, Findings& findings) {
   Append(findings, shape);
   if (HasError(shape)) return;
   const JsonView pod = target["template"]["spec"];
+  const std::string path = "spec.jobTargetRef.template.spec";
   if (pod["containers"].Items().empty()) {
-    findings.push_back({.field = kPodPath + ".containers", .message = "must have a container"});
+    findings.push_back({.field = path + ".containers", .message = "must have a container"});
   }
   if (pod["restartPolicy"].String() == "Always") {
     findings.push_back(
-        {.field = kPodPath + ".restartPolicy", .message = "must be Never or OnFailure in a Job"});
+        {.field = path + ".restartPolicy", .message = "must be Never or OnFailure in a Job"});
   }
   std::vector<std::string> volumes;
   for (JsonView volume : pod["volumes"].Items()) volumes.push_back(volume["name"].String());
   for (const char* list : {"initContainers", "containers"}) {
     for (size_t i = 0; JsonView container : pod[list].Items()) {
-      ReviewContainer(container, volumes, fmt::format("{}.{}[{}]", kPodPath, list, i++), findings);
+      ReviewContainer(container, volumes, fmt::format("{}.{}[{}]", path, list, i++), findings);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "operator/check/rule.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <map>
 
@@ -10,16 +11,16 @@
 namespace weir::check {
 namespace {
 
-using Words = std::vector<std::string_view>;
+// Words, each between spaces. The operators go from the loosest to the tightest.
+constexpr auto kOperators =
+    std::to_array<std::string_view>({" || ", " && ", " == != <= >= < > in ", " + - "});
+constexpr std::string_view kMacros = " all exists exists_one filter map ";
+constexpr std::string_view kFunctions =
+    " has size matches contains startsWith endsWith duration timestamp ";
 
-// From the loosest to the tightest.
-const std::vector<Words> kOperators = {
-    {"||"}, {"&&"}, {"==", "!=", "<=", ">=", "<", ">", "in"}, {"+", "-"}};
-const Words kMacros = {"all", "exists", "exists_one", "filter", "map"};
-const Words kFunctions = {"has",        "size",     "matches",  "contains",
-                          "startsWith", "endsWith", "duration", "timestamp"};
-
-bool IsIn(const Words& words, std::string_view word) { return std::ranges::count(words, word) > 0; }
+bool IsIn(std::string_view words, const std::string& word) {
+  return words.find(" " + word + " ") != std::string_view::npos;
+}
 
 struct Expression {
   enum class Kind { kLiteral, kVariable, kField, kList, kCall };

@@ -16,7 +16,9 @@ void Print(const Document& document, check::Findings findings) {
     const Place& place = document.place.Find(finding.field);
     return std::pair(place.line, place.column);
   };
-  std::ranges::stable_sort(findings, {}, position);
+  std::ranges::sort(findings, {}, [&](const check::Finding& finding) {
+    return std::tuple(position(finding), finding.field, finding.message);
+  });
   for (const check::Finding& finding : findings) {
     const auto [line, column] = position(finding);
     fmt::print("{}\n", Printable(fmt::format(

@@ -72,10 +72,22 @@ Result<> AddFile(const std::string& file, Input& input) {
         file == kStandardInput ? "FILE" : file);
   }
   std::vector<Place> places;
-  WEIR_TRY(std::vector<Json> documents, ParseYaml(text, &places));
-  for (size_t i = 0; i < documents.size(); ++i) {
-    Add(file, std::move(documents[i]), std::move(places[i]), input);
+  Result<std::vector<Json>> documents = ParseYaml(text, &places);
+  if (documents) {
+    for (size_t i = 0; i < documents->size(); ++i) {
+      Add(file, std::move((*documents)[i]), std::move(places[i]), input);
+    }
+    return {};
   }
+  const std::string& problem = documents.error().message;
+  if (problem.starts_with("not valid") &&
+      (text.starts_with("//") || text.find(" //") != std::string::npos)) {
+    return Fail("{}; note that // begins no comment in JSON or YAML", problem);
+  }
+  // A surrogate pair is the one thing in JSON that is not YAML.
+  Result<Json> json = ParseJson(text);
+  if (!json || !problem.ends_with("escape code")) return Fail("{}", problem);
+  Add(file, std::move(*json), {}, input);
   return {};
 }
 

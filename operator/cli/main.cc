@@ -150,7 +150,7 @@ struct CheckCommand {
     command->footer(
         "Exits with 1 on an error, and with 0 on warnings alone.\n\nExamples:\n"
         "  weir check -f deploy/\n"
-        "  kustomize build . | weir check -f - --cluster");
+        "  kustomize build . | weir check -f - --cluster\n");
   }
 
   CLI::App* command;
@@ -166,7 +166,7 @@ struct ImportCommand {
         "error.\n\nExamples:\n"
         "  kubectl get scaledjobs.keda.sh,triggerauthentications.keda.sh -o yaml | weir import -f "
         "-\n"
-        "  weir import -f job.json -f environment.json > weir.yaml");
+        "  weir import -f job.json -f environment.json > weir.yaml\n");
   }
 
   CLI::App* command;
@@ -179,7 +179,7 @@ struct CompletionCommand {
     command->add_option("shell", shell, "The shell")
         ->check(CLI::IsMember({"bash", "zsh", "fish"}))
         ->required();
-    command->footer("Example:\n  source <(weir completion bash)");
+    command->footer("Example:\n  source <(weir completion bash)\n");
   }
 
   static Syntax::Flag Describe(const CLI::Option& option) {

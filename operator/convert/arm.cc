@@ -18,7 +18,12 @@ JsonView Member(JsonView owner, std::string_view key) {
   return {};
 }
 
-std::string AsText(const Json& value) { return JsonView(value).Scalar().value_or(""); }
+// Some tools write 3600 as 3600.0.
+std::string AsText(const Json& value) {
+  std::string text = JsonView(value).Scalar().value_or("");
+  if (value.is_number_float() && text.ends_with(".0")) text.resize(text.size() - 2);
+  return text;
+}
 
 // The functions of ARM's template language that need no Azure.
 class Evaluator {

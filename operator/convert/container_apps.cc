@@ -18,7 +18,7 @@ struct Size {
   int gibibytes = 0;
   int gpus = 0;
 
-  // As on AKS: 60m for the first core, 40m for the second, and then less for each.
+  // AKS keeps this much of a node with 4 cores or more.
   int64_t UsableMillis() const { return cores * 1000 - (100 + 10 * cores); }
   // Less 20 MiB for each of 110 pods, 50 more, and 100 against eviction.
   int64_t UsableBytes() const { return (int64_t{gibibytes} * 1024 - 2350) << 20; }
@@ -302,13 +302,20 @@ Draft Handover() {
 
 std::vector<Draft> ConvertContainerApps(std::vector<AzureResource> resources) {
   constexpr std::string_view kEnvironment = "microsoft.app/managedenvironments";
-  const auto jobs = std::ranges::stable_partition(
-      resources, [&](const auto& r) { return r.type == kEnvironment; });
-  const bool several_environments = jobs.begin() - resources.begin() > 1;
+  // Environments go first, because jobs refer to their profiles.
+  std::vector<AzureResource*> in_order;
+  for (const bool environments : {true, false}) {
+    for (AzureResource& resource : resources) {
+      if ((resource.type == kEnvironment) == environments) in_order.push_back(&resource);
+    }
+  }
+  const bool several_environments =
+      std::ranges::count(resources, kEnvironment, &AzureResource::type) > 1;
   std::vector<Draft> drafts;
   std::vector<Profile> profiles;
   bool any_job = false;
-  for (AzureResource& resource : resources) {
+  for (AzureResource* next : in_order) {
+    AzureResource& resource = *next;
     Draft& draft = drafts.emplace_back();
     const Field root(&resource.json, "", draft);
     if (resource.type == kEnvironment) {

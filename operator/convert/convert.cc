@@ -63,8 +63,11 @@ Draft PassThrough(JsonView object) {
   Draft draft{.subject = fmt::format("{} {}", object["kind"].String(),
                                      object["metadata"]["name"].String())};
   draft.objects.push_back(*object.get());
-  if (object["kind"].String() == "ScaledObject")
-    draft.Tell("It is unchanged and still needs KEDA: Weir scales only Jobs.");
+  if (Lowercase(object["apiVersion"].String()).find("keda") != std::string::npos) {
+    draft.Tell(
+        "It is unchanged and still needs KEDA: only ScaledJobs and authentication objects of "
+        "keda.sh are converted.");
+  }
   return draft;
 }
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import yaml
 
@@ -86,6 +88,16 @@ def test_a_manual_job_can_be_started_as_the_note_says(cluster, namespace):
     cluster.kubectl("apply", "-n", namespace, "-f", "-", stdin=imported.text)
     [command] = [line.split() for line in imported.notes.splitlines() if "--from=" in line]
     assert "job.batch/encode-1" in cluster.kubectl(*command[1:], "-n", namespace).stdout
+
+
+def test_json_as_other_tools_write_it():
+    job = sample("job.json")
+    job["properties"]["template"]["containers"][0]["args"] = ["😀"]
+    clean = Imported(job).text
+    text = json.dumps(json.loads(json.dumps(job), parse_int=float), indent="\t")
+    assert "\\ud83d" in text and "3600.0" in text
+    assert weir("import", "-", stdin=text).stdout == clean
+    assert "no comment" in weir("import", "-", stdin='{\n // why\n "a": 1}').stderr
 
 
 def test_a_user_assigned_identity_keeps_its_client_id():

@@ -85,7 +85,8 @@ def test_completion(usr, line, offered):
     assert [each.split()[0] for each in lines] == offered
 
     # zsh completes only on a terminal, so this shows what the script hands to its helpers.
-    zsh = f"""compdef() {{ : }}; _arguments() {{ print -l $@ }}; _describe() {{ print -l ${{(P)2}} }}
+    zsh = f"""compdef() {{ : }}; _arguments() {{ print -l $@ }}
+        _describe() {{ print -l ${{(P)2}} }}
         source {usr}/share/zsh/vendor-completions/_weir
         words=({" ".join(words)}) CURRENT={len(words)}; _weir"""
     assert offered[0] in run("zsh", "-fc", zsh)
