@@ -103,6 +103,10 @@ spec:
                 type: number
                 minimum: 0.1
                 maximum: 2147483647
+                # The API server rounds the minimum down when the value is whole, and so lets 0 in.
+                x-kubernetes-validations:
+                - rule: self > 0.0
+                  message: must be at least 0.1
               minReplicaCount:
                 description: Executions to keep going when there is no work. Defaults to 0.
                 type: integer

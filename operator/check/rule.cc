@@ -35,7 +35,7 @@ using enum Expression::Kind;
 class Parser {
  public:
   explicit Parser(std::string_view rule) {
-    static const RE2 kToken(R"re(\s*(\w+|'[^'\\]*'|"[^"\\]*"|[<>=!]=|&&|\|\||\S))re");
+    static const RE2 kToken(R"re(\s*(\d+\.\d+|\w+|'[^'\\]*'|"[^"\\]*"|[<>=!]=|&&|\|\||\S))re");
     re2::StringPiece rest(rule.data(), rule.size());
     for (std::string token; RE2::Consume(&rest, kToken, &token);) tokens_.push_back(token);
     tokens_.emplace_back();
@@ -109,7 +109,7 @@ class Parser {
       return Expression{.kind = kLiteral, .literal = std::move(value)};
     };
     if (token == "true" || token == "false") return literal(token == "true");
-    if (const auto number = ParseInteger(token)) return literal(*number);
+    if (!token.empty() && std::isdigit(token[0]) != 0) return ParseJson(token).map(literal);
     if (token.size() > 1 && (token[0] == '\'' || token[0] == '"')) {
       return literal(token.substr(1, token.size() - 2));
     }

@@ -44,7 +44,7 @@ class LiveCheck {
  private:
   std::string NamespaceOf(JsonView object) const {
     if (!check::FindDefinition(object["kind"].String())->namespaced) return "";
-    const std::string own = object["metadata"]["namespace"].String();
+    std::string own = object["metadata"]["namespace"].String();
     if (!own.empty()) return own;
     return options_.ns.empty() ? client_.default_namespace() : options_.ns;
   }

@@ -291,7 +291,7 @@ std::optional<int64_t> Field::Count() const {
 void Field::ListUnread(std::vector<std::string>& paths) const {
   constexpr size_t kMaxPaths = 1000;
   if (!*this || paths.size() > kMaxPaths) return;
-  if (!json_->is_structured() && *json_ != "") {
+  if (!json_->is_structured() && !AsText(*json_).empty()) {
     paths.push_back(paths.size() < kMaxPaths ? path_ : "and more");
     if (IsExpression(AsText(*json_)) && path_.starts_with("properties.")) {
       draft_->Demand(fmt::format("{} is an expression that only Azure can work out.", path_));

@@ -80,7 +80,8 @@ void ConvertEnvironment(const Field& root, const std::string& environment, bool 
           "Profile {} gets no WorkerPool, because {} is not a known size of node.", name, type));
       continue;
     }
-    const std::string pool = KubernetesName(one_of_several ? environment + "-" + name : name);
+    const std::string pool =
+        KubernetesName(one_of_several ? fmt::format("{}-{}", environment, name) : name);
     Json group = {
         {"name", size->type},
         {"nodeSelector", {{kProfileLabel, pool}}},

@@ -98,7 +98,7 @@ void ConvertStrategy(Json& spec, Draft& draft) {
     (*strategy)[kFraction] = *fraction;
     if (RE2::FullMatch(*fraction, R"([0-9]+[.]?[0-9]*|[.][0-9]+)")) return;
     strategy->erase(kFraction);
-    draft.Tell(fmt::format("{} is left out, because \"{}\" is not a fraction such as \"0.5\".",
+    draft.Tell(fmt::format(R"({} is left out, because "{}" is not a fraction such as "0.5".)",
                            kFraction, *fraction));
   }
 }

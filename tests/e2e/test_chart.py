@@ -101,6 +101,14 @@ def status(cluster, namespace):
     return cluster.api("GET", path).get("status", {})
 
 
+def wait_for_status(cluster, namespace, words):
+    def says():
+        assert words in (text := json.dumps(status(cluster, namespace))), text
+        return True
+
+    wait_until(says, f"the status to say {words}", 120)
+
+
 def wait_for_a_reading(cluster, namespace, value):
     def has_read():
         assert [t.get("value") for t in status(cluster, namespace).get("triggers", [])] == [value]
@@ -222,13 +230,12 @@ def test_a_release_with_no_cluster_wide_rights_works_and_says_what_it_lacks(clus
 
     redis("RPUSH", "models", "a")
     apply_blocked_example(cluster, "default", redis.address)
-    jobs = "/apis/batch/v1/namespaces/default/jobs"
-    wait_until(lambda: cluster.api("GET", jobs)["items"], "a Job", 120)
-    wait_until(lambda: "Wait acts as Create" in str(status(cluster, "default")), "a warning")
+    wait_for_status(cluster, "default", "Wait acts as Create")
+    wait_until(lambda: cluster.kubectl("get", "jobs", "-n", "default").stdout, "a Job")
     pooled = json.dumps({"spec": {"placement": {"pool": "d8"}}})
     cluster.kubectl("patch", "wsj", "train", "-n", "default", "--type=merge", "-p", pooled)
     redis("RPUSH", "models", "b")
-    wait_until(lambda: "PoolUnavailable" in str(status(cluster, "default")), "the pool's refusal")
+    wait_for_status(cluster, "default", "PoolUnavailable")
     cluster.kubectl("delete", "wsj", "train", "-n", "default")
 
 

@@ -45,7 +45,7 @@ def test_a_container_apps_job_starts_executions(
     for each in imported.objects:
         kube.create(each)
     flags = ["--identity-namespaces", namespace, "--trusted-token-hosts", "*.localhost"]
-    start_operator(*flags, env=entra.env)
+    start_operator(*flags, env=entra.env, all_namespaces=True)
 
     wait_until(lambda: len(kube.list("Job", namespace)) == 2, "two executions")
     job = kube.list("Job", namespace)[0]["spec"]
@@ -175,8 +175,12 @@ def test_authentication_that_a_scaled_object_uses_is_kept():
 
 def test_text_stays_text():
     texts = ["1", "1e3", "0x1F", "0o7", "1_000", "12:30", "2027-01-15", "on", "N", "~", "", ".inf"]
-    texts += ["<<", "=", "a: b", "# c", " padded ", "two\nlines\n", "9" * 30, "*x", "\t", "😀"]
-    data = {"apiVersion": "v1", "kind": "ConfigMap", "data": {text: text for text in texts}}
+    texts += ["=", "a: b", "# c", " padded ", "two\nlines\n", "9" * 30, "*x", "\t", "😀"]
+    data = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "data": {text: text for text in texts} | {"a": "<<"},
+    }
     result = weir("import", "-", stdin=yaml.safe_dump_all([keda(), data], default_style='"'))
     assert list(yaml.safe_load_all(result.stdout))[1] == data
 

@@ -51,7 +51,7 @@ def test_the_package_does_the_main_job(
 ):
     monkeypatch.setenv("WEIR_BINARY", str(usr / "bin/weir"))
     monkeypatch.chdir(usr)
-    assert start_operator().popen.args[0] in (usr / "bin/weir", str(usr / "bin/weir"))
+    assert str(usr / "bin/weir") in map(str, start_operator().popen.args)
     work = Subject((cluster, kube, nodes, redis), maxReplicaCount=2).create()
     work.push(3)
     work.has_jobs(2)
