@@ -62,6 +62,11 @@ rules:
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, delete]
+{{- if not .Values.rbac.clusterWide }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+{{- end }}
 # Only dry runs, which show a pod as admission would leave it.
 - apiGroups: [""]
   resources: [pods]
