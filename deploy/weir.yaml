@@ -42,10 +42,10 @@ rules:
   resources: [nodes, pods]
   verbs: [list, watch]
 - apiGroups: [weir.dev]
-  resources: [clustertriggerauthentications, workerpools]
+  resources: [clustertriggerauthentications, reservations, workerpools]
   verbs: [list, watch]
 - apiGroups: [weir.dev]
-  resources: [workerpools/status]
+  resources: [reservations/status, workerpools/status]
   verbs: [patch]
 ---
 # What it does in the namespaces that it serves.
@@ -69,11 +69,11 @@ rules:
   verbs: [list, watch]
 - apiGroups: [batch]
   resources: [jobs]
-  verbs: [get, list, watch, create, delete]
-# Only dry runs, which show a pod as admission would leave it.
+  verbs: [get, list, watch, create, patch, delete]
+# Only dry runs create, to show a pod as admission would leave it. A patch takes it past the gate.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [create]
+  verbs: [create, patch]
 # Node autoscalers report through events.
 - apiGroups: [""]
   resources: [events]

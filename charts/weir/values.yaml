@@ -35,7 +35,7 @@ identity:
   trustedTokenHosts: []
 
 pools:
-  # What WorkerPools may scale. While it is empty the operator has no right to change a node.
+  # What WorkerPools may scale. With any entry the operator may also cordon nodes.
   # - {apiGroup: cluster.x-k8s.io, resource: machinedeployments, namespace: clusters, names: [d8]}
   scaleTargets: []
   # The pods that hold a minimum or a target in groups with no scaleTargetRef.
@@ -43,6 +43,10 @@ pools:
     enabled: true
     # It must wait for ever, as a user other than root.
     image: registry.k8s.io/pause:3.10
+
+reservations:
+  # Lets the operator change nodes, as Reservations need in order to taint them.
+  enabled: false
 
 serviceAccount:
   create: true

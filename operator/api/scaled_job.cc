@@ -66,6 +66,9 @@ void ParseTemplate(JsonView spec, ScaledJob& job) {
   job.job.json = target.Dump();
   job.job.pods = std::max(
       1, std::min(IntegerOr(target["parallelism"], 1), IntegerOr(target["completions"], INT_MAX)));
+  const int seconds = std::min(IntegerOr(target["activeDeadlineSeconds"], INT_MAX),
+                               IntegerOr(pod["activeDeadlineSeconds"], INT_MAX));
+  if (seconds < INT_MAX) job.job.deadline = std::chrono::seconds(seconds);
   job.job.service_account = pod["serviceAccountName"].String();
   if (job.job.service_account.empty()) job.job.service_account = "default";
   for (JsonView container : pod["containers"].Items()) {
@@ -195,6 +198,24 @@ Retention ParseRetention(JsonView spec) {
           .foreground = spec["rollout"]["propagationPolicy"].String() == "foreground"};
 }
 
+void ParseSteering(JsonView spec, ScaledJob& job) {
+  const JsonView placement = spec["placement"];
+  job.wishes = {placement["reservation"].String(), placement["order"].Strings()};
+  const std::vector<std::string>& order = job.wishes.order;
+  if (std::ranges::count(order, "Group") > 0 && (!placement["pool"] || order.front() != "Group")) {
+    job.errors.emplace_back(
+        "spec.placement.order: Group orders a pool's groups, so it must come first and pool must "
+        "name one");
+  }
+  job.exclusive = placement["exclusive"].Bool().value_or(false);
+  job.env_from_node_labels = placement["envFromNodeLabels"].Map();
+  for (const auto& [name, label] : job.env_from_node_labels)
+    job.wishes.node_labels.push_back(label);
+  for (JsonView set : spec["assignments"].Items()) {
+    job.assignments.push_back({ShortDigest(set.Dump(), 12), set.Map()});
+  }
+}
+
 }  // namespace
 
 std::string AuthenticationRef::ToString() const {
@@ -229,6 +250,7 @@ ScaledJob ParseScaledJob(JsonView object) {
   job.scaling.trigger_names = TriggerNames(job.triggers);
   ParseLimits(spec, job);
   ParseStrategy(spec["scalingStrategy"], job);
+  ParseSteering(spec, job);
   job.retention = ParseRetention(spec);
   job.wait_for_nodes = spec["placement"]["whenNoNodeFits"].String() == "Wait";
   job.protect = spec["placement"]["protect"].Bool().value_or(job.protect);

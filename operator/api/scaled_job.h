@@ -9,6 +9,7 @@
 #include "operator/api/environment.h"
 #include "operator/api/scaling_policy.h"
 #include "operator/api/sizing.h"
+#include "operator/api/wishes.h"
 
 namespace weir::api {
 
@@ -34,6 +35,7 @@ struct Trigger {
 struct JobTemplate {
   std::string json;  // the JobSpec as written, kept as text because a tree is many times larger
   int pods = 1;      // that one Job runs at once
+  std::optional<Duration> deadline;  // the Job's or the pod's, whichever is shorter
   std::string service_account;
   std::vector<ContainerEnvironment> containers;
 
@@ -46,6 +48,11 @@ struct Retention {
   int failed = 100;
   bool replace_running = false;  // on an edit
   bool foreground = false;       // delete a replaced Job only after its pods
+};
+
+struct Assignment {
+  std::string id;  // a digest, which an edit of the list's order does not change
+  StringMap variables;
 };
 
 // A ScaledJob without its status, with every default applied.
@@ -71,6 +78,10 @@ struct ScaledJob {
   bool protect = true;
   std::string pool;  // empty for none
   std::optional<Sizing> auto_pool;
+  Wishes wishes;
+  bool exclusive = false;
+  StringMap env_from_node_labels;
+  std::vector<Assignment> assignments;
 
   enum class PausedBy { kNothing, kField, kAnnotation };
   PausedBy paused_by = PausedBy::kNothing;

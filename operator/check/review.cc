@@ -7,6 +7,7 @@
 #include "base/json_document.h"
 #include "operator/api/authentication.h"
 #include "operator/api/names.h"
+#include "operator/api/reservation.h"
 #include "operator/check/schema.h"
 #include "operator/model/pod_spec.h"
 #include "operator/scaling/advice.h"
@@ -164,6 +165,9 @@ Findings ReviewObject(JsonView object, const Pools& pools) {
     if (pools.contains(job.pool)) Append(findings, ReviewPoolUse(job, pools.at(job.pool)));
   } else if (kind == "WorkerPool") {
     Append(findings, Severity::kError, api::ParseWorkerPool(object).errors);
+  } else if (kind == "Reservation") {
+    const std::string error = api::ParseReservation(object).error;
+    if (!error.empty()) Append(findings, Severity::kError, std::vector{error});
   } else if (kind.ends_with("TriggerAuthentication")) {
     const std::string problem = api::ParseAuthentication(object).unsupported;
     if (const size_t space = problem.find(' '); space != std::string::npos) {

@@ -6,6 +6,7 @@
 
 #include "base/async.h"
 #include "operator/cli/explanation.h"
+#include "operator/cli/job_explanation.h"
 #include "operator/cli/pool_explanation.h"
 #include "operator/controllers/resources.h"
 #include "operator/kube/leader_election.h"
@@ -17,7 +18,9 @@ namespace {
 constexpr Duration kTimeToNotice = 5s;
 
 struct Subject {
-  bool is_pool = false;
+  enum class Kind { kScaledJob, kPool, kJob };
+
+  Kind kind{};
   std::string name;
 };
 
@@ -25,18 +28,24 @@ struct Subject {
 Result<Subject> ParseSubject(std::string_view argument) {
   const size_t slash = argument.find('/');
   if (slash == std::string_view::npos && !argument.empty())
-    return Subject{false, std::string(argument)};
+    return Subject{Subject::Kind::kScaledJob, std::string(argument)};
   const std::string kind = Lowercase(argument.substr(0, std::min(slash, argument.find('.'))));
   const bool is_pool =
       kind == "pool" || kind == "wp" || kind == "workerpool" || kind == "workerpools";
   const bool is_scaled_job = kind == "wsj" || kind == "scaledjob" || kind == "scaledjobs";
-  if (!(is_pool || is_scaled_job) || argument.ends_with('/')) {
+  const bool is_job = kind == "job" || kind == "jobs";
+  if (!(is_pool || is_scaled_job || is_job) || argument.ends_with('/')) {
     return Fail(
-        "\"{}\" does not name a ScaledJob or a pool; give NAME, and its namespace with -n, or "
-        "pool/NAME",
+        "\"{}\" does not name a ScaledJob, a pool or a Job; give NAME, and its namespace with -n, "
+        "or "
+        "pool/NAME or job/NAME",
         argument);
   }
-  return Subject{is_pool, std::string(argument.substr(slash + 1))};
+  using enum Subject::Kind;
+  return Subject{is_pool  ? kPool
+                 : is_job ? kJob
+                          : kScaledJob,
+                 std::string(argument.substr(slash + 1))};
 }
 
 Task<OperatorState> FindOperator(kube::Client& client, const std::string& lease_name,
@@ -126,9 +135,11 @@ Result<> Explain(const ExplainOptions& options) {
   WEIR_TRY(const Subject subject, ParseSubject(options.name));
   Loop loop;
   WEIR_TRY(const auto client, kube::Client::Connect(loop, options.cluster));
-  if (subject.is_pool)
+  if (subject.kind == Subject::Kind::kPool)
     return RunToEnd(loop, Watch(GatherPool, *client, {"", subject.name}, options));
   const std::string& ns = options.ns.empty() ? client->default_namespace() : options.ns;
+  if (subject.kind == Subject::Kind::kJob)
+    return RunToEnd(loop, Watch(GatherJob, *client, {ns, subject.name}, options));
   return RunToEnd(loop, Watch(GatherScaledJob, *client, {ns, subject.name}, options));
 }
 

@@ -13,6 +13,8 @@
 #include "operator/cli/explain.h"
 #include "operator/cli/formula.h"
 #include "operator/cli/import.h"
+#include "operator/cli/release.h"
+#include "operator/cli/run.h"
 #include "operator/controllers/operator.h"
 
 namespace weir::cli {
@@ -94,9 +96,10 @@ struct OperatorCommand {
 
 struct ExplainCommand {
   explicit ExplainCommand(CLI::App& app)
-      : command(
-            app.add_subcommand("explain", "Say why a ScaledJob or a pool is doing what it does")) {
-    command->add_option("name", options.name, "A ScaledJob's NAME, or pool/NAME")->required();
+      : command(app.add_subcommand("explain",
+                                   "Say why a ScaledJob, a pool or a Job is doing what it does")) {
+    command->add_option("name", options.name, "A ScaledJob's NAME, pool/NAME or job/NAME")
+        ->required();
     command->add_option("-n,--namespace", options.ns, "Defaults to the context's namespace");
     command->add_option("-o,--output", options.output, "The format")
         ->check(CLI::IsMember({"text", "json"}))
@@ -107,6 +110,45 @@ struct ExplainCommand {
 
   CLI::App* command;
   ExplainOptions options;
+};
+
+struct RunCommand {
+  explicit RunCommand(CLI::App& app)
+      : command(app.add_subcommand("run", "Start one execution of a ScaledJob by hand")) {
+    command->add_option("name", options.name, "The ScaledJob")->required();
+    command->add_option("-n,--namespace", options.ns, "Defaults to the context's namespace");
+    command->add_option("-e,--env", options.env, "Sets a variable in every container")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
+    command->add_flag("--wait", options.wait, "Wait for the Job, and exit with its status");
+    command->footer("Example:\n  weir run render --env FRAME=7 --wait\n");
+    AddClusterFlags(*command, options.cluster);
+  }
+
+  int Run() const {
+    const Result<int> status = RunExecution(options);
+    if (!status) fmt::print(stderr, "weir: {}\n", status.error().message);
+    return status.value_or(1);
+  }
+
+  CLI::App* command;
+  RunOptions options;
+};
+
+struct ReleaseCommand {
+  explicit ReleaseCommand(CLI::App& app)
+      : command(app.add_subcommand(
+            "release", "Remove Weir's taints, cordons and gates, before uninstalling it")) {
+    command->add_option("-n,--namespace", options.ns,
+                        "Only what an operator for this namespace has set");
+    command->add_option("--stop", options.stop, "First scale the operator's Deployment to zero")
+        ->type_name("NAMESPACE/NAME");
+    command->footer("Example:\n  weir release --stop weir-system/weir\n");
+    AddClusterFlags(*command, options.cluster);
+  }
+
+  CLI::App* command;
+  ReleaseOptions options;
 };
 
 struct FormulaCommand {
@@ -217,6 +259,8 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
   OperatorCommand run_operator(app);
   ExplainCommand explain(app);
+  RunCommand run(app);
+  ReleaseCommand release(app);
   FormulaCommand formula(app);
   CheckCommand check(app);
   ImportCommand import(app);
@@ -230,7 +274,9 @@ int Main(int argc, char** argv) {
   if (completion.command->parsed()) return completion.Run(app);
 
   log::Configure(log::Level::kError, log::Format::kText);
+  if (run.command->parsed()) return run.Run();
   Result<> outcome;
+  if (release.command->parsed()) outcome = Release(release.options);
   if (explain.command->parsed()) outcome = Explain(explain.options);
   if (formula.command->parsed()) outcome = RunFormula(formula.options);
   if (check.command->parsed()) outcome = Check(check.options);

@@ -10,20 +10,22 @@ namespace {
 // Pods come and go all the time in a large cluster, and each follower looks at every node.
 constexpr Duration kGatherChangesFor = 200ms;
 
-auto PodsOtherThanExecutions(const std::string& watch_namespace) {
-  return [watch_namespace](JsonView pod) -> std::optional<model::BoundPod> {
-    const JsonView metadata = pod["metadata"];
-    const bool watched =
-        watch_namespace.empty() || metadata["namespace"].String() == watch_namespace;
-    if (watched && metadata["labels"][api::kScaledJobLabel]) return std::nullopt;
-    return model::ParseBoundPod(pod);
-  };
-}
-
 }  // namespace
 
+auto ClusterWatch::ProjectPod(const std::string& watch_namespace, JsonView pod)
+    -> std::optional<OtherPod> {
+  const JsonView metadata = pod["metadata"];
+  const bool watched = watch_namespace.empty() || metadata["namespace"].String() == watch_namespace;
+  if (watched && metadata["labels"][api::kScaledJobLabel]) return std::nullopt;
+  OtherPod other{model::ParseBoundPod(pod)};
+  if (auto steered = watched ? steering::ParsePod(pod) : std::nullopt) {
+    other.steered = std::make_shared<steering::Pod>(std::move(*steered));
+  }
+  return other.bound || other.steered ? std::optional(std::move(other)) : std::nullopt;
+}
+
 ClusterWatch::ClusterWatch(kube::Client& client, kube::WorkQueue& queue,
-                           const std::string& watch_namespace)
+                           const std::string& watch_namespace, OnSteered on_steered)
     : queue_(queue),
       find_event_([this](const std::string& uid, auto kind) -> const model::ClusterEvent* {
         auto found = events_by_subject_.find({uid, kind});
@@ -43,9 +45,16 @@ ClusterWatch::ClusterWatch(kube::Client& client, kube::WorkQueue& queue,
       other_pods_(
           client,
           {.resource = kube::kPods,
-           .field_selector = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"},
-          PodsOtherThanExecutions(watch_namespace),
-          [this](const kube::Key&, auto* before, auto* after) { MovePod(before, after); },
+           .field_selector = "status.phase!=Succeeded,status.phase!=Failed"},
+          std::bind_front(ProjectPod, watch_namespace),
+          [this, on_steered = std::move(on_steered)](const kube::Key& key, const OtherPod* before,
+                                                     const OtherPod* after) {
+            auto bound = [](const OtherPod* pod) {
+              return pod != nullptr && pod->bound ? &*pod->bound : nullptr;
+            };
+            MovePod(bound(before), bound(after));
+            on_steered(key, after == nullptr ? nullptr : after->steered.get());
+          },
           [this] { Changed(); }) {
   for (const std::string& selector : model::ClusterEventSelectors()) {
     events_.emplace_back(

@@ -12,6 +12,7 @@
 #include "operator/kube/work_queue.h"
 #include "operator/model/cluster_event.h"
 #include "operator/placement/cluster.h"
+#include "operator/steering/work.h"
 
 namespace weir::controllers {
 
@@ -19,7 +20,11 @@ namespace weir::controllers {
 // autoscalers, kubelets and the Job controller. Scaling goes on without any of it.
 class ClusterWatch {
  public:
-  ClusterWatch(kube::Client& client, kube::WorkQueue& queue, const std::string& watch_namespace);
+  // It is given the pods, other than executions', that have or had Weir's gate.
+  using OnSteered = std::function<void(const kube::Key&, const steering::Pod*)>;
+
+  ClusterWatch(kube::Client& client, kube::WorkQueue& queue, const std::string& watch_namespace,
+               OnSteered on_steered);
 
   // Executions' pods come from the controller's own watch. One watch then both takes a pod off
   // the list of unbound ones and puts it on its node, and room is never counted twice.
@@ -32,6 +37,7 @@ class ClusterWatch {
 
   // A follower is queued shortly after any change.
   void Follow(const kube::Key& key, bool follow);
+  void Changed();
 
   // ScaledJobs that wait for room take turns at it, each until the scheduler has seen its pods.
   // Otherwise a node that joins would be filled once by each. One that is refused is queued when
@@ -40,11 +46,17 @@ class ClusterWatch {
   void SetClaiming(const kube::Key& key, bool claiming);
 
  private:
+  struct OtherPod {
+    std::optional<model::BoundPod> bound;
+    std::shared_ptr<const steering::Pod> steered;
+
+    bool operator==(const OtherPod&) const = default;
+  };
   using Subject = std::pair<std::string, model::ClusterEvent::Kind>;
 
+  static std::optional<OtherPod> ProjectPod(const std::string& watch_namespace, JsonView pod);
   void OnEvent(const kube::Key& key, const model::ClusterEvent* before,
                const model::ClusterEvent* after);
-  void Changed();
 
   kube::WorkQueue& queue_;
   placement::Cluster cluster_;
@@ -55,7 +67,7 @@ class ClusterWatch {
   std::vector<kube::Key> awaiting_turn_;
   Timer notify_;
   kube::Cache<model::Node> nodes_;
-  kube::Cache<model::BoundPod> other_pods_;
+  kube::Cache<OtherPod> other_pods_;
   std::list<kube::Cache<model::ClusterEvent>> events_;
 };
 

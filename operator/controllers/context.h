@@ -19,6 +19,8 @@ class ClusterWatch;
 class Credentials;
 class Metrics;
 class Pools;
+class Reservations;
+class Steerer;
 
 // What all reconcilers share. It outlives them, and is used on one Loop.
 struct Context {
@@ -31,6 +33,8 @@ struct Context {
   ClusterWatch& cluster;
   Metrics& metrics;
   Pools& pools;
+  Reservations& reservations;
+  Steerer& steerer;
 };
 
 // One ScaledJob's or pool's hold on the Context. Its I/O never decides anything: it leaves a result

@@ -14,6 +14,12 @@ kube::Scope Labelled(const kube::Resource& resource, const Options& options) {
   return {resource, options.watch_namespace, std::string(api::kScaledJobLabel)};
 }
 
+// Most Jobs and pods are not steered, and should not pay for the space.
+template <class T>
+std::shared_ptr<const T> Shared(std::optional<T> value) {
+  return value ? std::make_shared<T>(std::move(*value)) : nullptr;
+}
+
 }  // namespace
 
 Controller::Controller(kube::Client& client, const Options& options, const std::string& identity,
@@ -27,9 +33,15 @@ Controller::Controller(kube::Client& client, const Options& options, const std::
             for (auto& [key, reconciler] : reconcilers_) reconciler.AuthenticationChanged(object);
           },
           [this] { StartOnceSynced(); }),
-      cluster_(client, queue_, options.watch_namespace),
-      context_{options, client, queue_, events_, hub_, credentials_, cluster_, metrics, pools_},
+      cluster_(client, queue_, options.watch_namespace,
+               std::bind_front(&Steerer::SetPod, &steerer_)),
+      context_{options,  client,  queue_, events_,       hub_,    credentials_,
+               cluster_, metrics, pools_, reservations_, steerer_},
       pools_(context_),
+      steering_{context_, {"", "/steering"}},
+      reservations_(steering_, [this] { StartOnceSynced(); }),
+      steerer_(steering_),
+      admitter_(steering_),
       scaled_jobs_(client, {kScaledJobs, options.watch_namespace}, ProjectScaledJob,
                    std::bind_front(&Controller::OnScaledJob, this), [this] { StartOnceSynced(); }),
       jobs_(client, Labelled(kube::kJobs, options), ProjectJob,
@@ -45,40 +57,59 @@ auto Controller::ProjectScaledJob(JsonView object) -> std::optional<WatchedScale
 
 auto Controller::ProjectJob(JsonView object) -> WatchedJob {
   const JsonView metadata = object["metadata"];
-  return {
-      metadata["labels"][api::kScaledJobLabel].String(),
-      metadata["annotations"][api::kRevisionAnnotation].String(),
-      {metadata["labels"][api::kPoolLabel].String(), metadata["labels"][api::kGroupLabel].String()},
-      model::ParseJob(object)};
+  const JsonView labels = metadata["labels"];
+  const JsonView annotations = metadata["annotations"];
+  return {labels[api::kScaledJobLabel].String(),
+          annotations[api::kRevisionAnnotation].String(),
+          {labels[api::kPoolLabel].String(), labels[api::kGroupLabel].String(),
+           ParseInteger(annotations[api::kSlotAnnotation].String()).value_or(-1),
+           annotations[api::kAssignmentAnnotation].String()},
+          model::ParseJob(object),
+          Shared(steering::ParseJob(object))};
 }
 
 auto Controller::ProjectPod(JsonView object) -> WatchedPod {
   const JsonView metadata = object["metadata"];
   WatchedPod watched{.scaled_job = metadata["labels"][api::kScaledJobLabel].String(),
                      .pod = model::ParsePod(object),
-                     .bound = model::ParseBoundPod(object)};
+                     .bound = model::ParseBoundPod(object),
+                     .steered = Shared(steering::ParsePod(object))};
   for (JsonView owner : metadata["ownerReferences"].Items()) {
     if (owner["kind"].String() == "Job") watched.job = owner["name"].String();
   }
   return watched;
 }
 
-// A key with no namespace is a pool's.
+// A key with a slash in its name is steering's, and any other with no namespace is a pool's.
 void Controller::Reconcile(const kube::Key& key) {
   if (!synced_ || draining_) return;
-  if (key.ns.empty()) {
+  if (key == steering_.key) {
+    Steer(Now());
+  } else if (key.name.find('/') != std::string::npos) {
+    steering_.Wake();
+  } else if (key.ns.empty()) {
     pools_.Reconcile(key.name, Now());
   } else if (Reconciler* reconciler = Find(key)) {
     reconciler->Reconcile(Now());
   }
 }
 
+void Controller::Steer(Time now) {
+  const decision::NodeView nodes = cluster_.Nodes(nullptr);
+  if (nodes.cluster != nullptr) reservations_.Reconcile(*nodes.cluster, now);
+  steerer_.Steer(now);
+  admitter_.Admit(now);
+  cluster_.Follow(steering_.key, nodes.cluster == nullptr || !reservations_.idle() ||
+                                     !steerer_.idle() || !admitter_.idle());
+}
+
 void Controller::StartOnceSynced() {
-  if (synced_ ||
-      !(scaled_jobs_.synced() && jobs_.synced() && pods_.synced() && credentials_.synced())) {
+  if (synced_ || !(scaled_jobs_.synced() && jobs_.synced() && pods_.synced() &&
+                   credentials_.synced() && reservations_.settled())) {
     return;
   }
   synced_ = true;
+  steering_.Wake();
   for (const auto& [key, scaled_job] : scaled_jobs_) OnScaledJob(key, nullptr, &scaled_job);
   for (const auto& [key, job] : jobs_) OnJob(key, nullptr, &job);
   for (const auto& [key, pod] : pods_) RoutePod(key.ns, nullptr, &pod);
@@ -102,6 +133,8 @@ void Controller::OnScaledJob(const kube::Key& key, const WatchedScaledJob* /*bef
     reconciler->SetSpec(after->spec);
   } else {
     reconcilers_.try_emplace(key, context_, after->spec, after->status);
+    for (const kube::Key& run : std::exchange(early_runs_, {}))
+      OnJob(run, nullptr, jobs_.Find(run));
   }
 }
 
@@ -112,10 +145,18 @@ void Controller::OnJob(const kube::Key& key, const WatchedJob* before, const Wat
     queue_.Add({key.ns, watched->scaled_job});
     return owner;
   };
+  const steering::Job* steered = after == nullptr ? nullptr : after->steered.get();
+  const bool waits = steered != nullptr && steered->awaits_admission;
+  steerer_.SetJob(key, steered);
+  early_runs_.erase(key);
   if (Reconciler* owner = owner_of(after)) {
-    owner->ledger().SetJob(after->job, after->revision, Now(), after->berth);
+    if (!waits) owner->ledger().SetJob(after->job, after->revision, Now(), after->berth);
+    owner->entrance().SetRun(key.name, waits ? steered : nullptr);
   } else if (Reconciler* former = owner_of(before)) {
+    former->entrance().SetRun(key.name, nullptr);
     former->ledger().RemoveJob(key.name);
+  } else if (waits && synced_) {
+    early_runs_.insert(key);
   }
 }
 
@@ -124,6 +165,7 @@ void Controller::OnPod(const kube::Key& key, const WatchedPod* before, const Wat
     return pod != nullptr && pod->bound ? &*pod->bound : nullptr;
   };
   cluster_.MovePod(bound(before), bound(after));
+  steerer_.SetPod(key, after == nullptr ? nullptr : after->steered.get());
   RoutePod(key.ns, before, after);
 }
 

@@ -3,12 +3,16 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
+#include "operator/controllers/admitter.h"
 #include "operator/controllers/cluster_watch.h"
 #include "operator/controllers/credentials.h"
 #include "operator/controllers/pools.h"
 #include "operator/controllers/reconciler.h"
+#include "operator/controllers/reservations.h"
+#include "operator/controllers/steerer.h"
 #include "operator/kube/event_recorder.h"
 
 namespace weir::controllers {
@@ -38,12 +42,14 @@ class Controller {
     std::string revision;
     executions::Berth berth;
     model::Job job;
+    std::shared_ptr<const steering::Job> steered;
   };
   struct WatchedPod {
     std::string scaled_job;
     std::string job;
     model::Pod pod;
     std::optional<model::BoundPod> bound;
+    std::shared_ptr<const steering::Pod> steered;
 
     bool operator==(const WatchedPod&) const = default;
   };
@@ -53,6 +59,7 @@ class Controller {
   static WatchedPod ProjectPod(JsonView object);
 
   void Reconcile(const kube::Key& key);
+  void Steer(Time now);
   void StartOnceSynced();
   void OnScaledJob(const kube::Key& key, const WatchedScaledJob* before,
                    const WatchedScaledJob* after);
@@ -70,7 +77,12 @@ class Controller {
   ClusterWatch cluster_;
   Context context_;
   Pools pools_;
+  Handle steering_;
+  Reservations reservations_;
+  Steerer steerer_;
+  Admitter admitter_;
   std::map<kube::Key, Reconciler> reconcilers_;
+  std::set<kube::Key> early_runs_;  // seen before their ScaledJob
   kube::Cache<WatchedScaledJob> scaled_jobs_;
   kube::Cache<WatchedJob> jobs_;
   kube::Cache<WatchedPod> pods_;

@@ -17,10 +17,12 @@ constexpr Duration kWatchPatience = 10s;
 
 void JobCreator::Create(const std::shared_ptr<const api::ScaledJob>& spec, int count,
                         const std::string& trigger, Time now,
-                        const std::shared_ptr<const api::Group>& group) {
-  const executions::Berth berth{spec->pool, group ? group->name : ""};
+                        const std::shared_ptr<const api::Group>& group, executions::Turns& turns,
+                        bool gate) {
   for (int i = 0; i < count; ++i) {
-    queue_.push_back({spec, ledger_.Expect(spec->revision, now, berth), trigger, group});
+    const executions::Berth berth = turns.Next(group ? group->name : "");
+    queue_.push_back(
+        {spec, ledger_.Expect(spec->revision, now, berth), trigger, group, berth, gate});
   }
   if (senders_ < kMaxSenders) tasks_.Spawn(Send());
 }
@@ -48,7 +50,8 @@ Task<> JobCreator::Send() {
         {.method = kube::Method::kPost,
          .path = fmt::format("{}?fieldManager={}&fieldValidation=Strict",
                              kube::kJobs.CollectionPath(handle_.key.ns), api::kFieldManager),
-         .body = executions::JobManifest(*order.spec, name, order.trigger, order.group.get())});
+         .body = executions::JobManifest(*order.spec, name, order.trigger, order.group.get(),
+                                         order.berth, order.gate)});
     if (!reply && reply.error().reason != "AlreadyExists") {
       OnFailure(order, reply.error());
       continue;

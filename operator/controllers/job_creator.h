@@ -8,7 +8,7 @@
 
 #include "operator/controllers/context.h"
 #include "operator/decision/plan.h"
-#include "operator/executions/ledger.h"
+#include "operator/executions/turns.h"
 
 namespace weir::controllers {
 
@@ -19,8 +19,8 @@ class JobCreator {
 
   // They count as pending when this returns.
   void Create(const std::shared_ptr<const api::ScaledJob>& spec, int count,
-              const std::string& trigger, Time now,
-              const std::shared_ptr<const api::Group>& group = nullptr);
+              const std::string& trigger, Time now, const std::shared_ptr<const api::Group>& group,
+              executions::Turns& turns, bool gate);
   // Gives up those not yet sent.
   void DropQueue();
 
@@ -42,6 +42,8 @@ class JobCreator {
     int64_t sequence = 0;
     std::string trigger;
     std::shared_ptr<const api::Group> group;
+    executions::Berth berth;
+    bool gate = false;
   };
 
   Task<> Send();

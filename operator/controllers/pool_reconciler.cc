@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "operator/controllers/cluster_watch.h"
+#include "operator/controllers/reservations.h"
 
 namespace weir::controllers {
 namespace {
@@ -92,8 +93,12 @@ auto PoolReconciler::FindProblem(const std::string& rivalry, Time now) -> std::o
 std::optional<pools::Snapshot> PoolReconciler::TakeSnapshot(const std::vector<PoolSeat*>& seats,
                                                             Time now) {
   const placement::Cluster* cluster = handle_.context.cluster.Nodes(nullptr).cluster;
-  if (cluster == nullptr) return std::nullopt;
-  pools::Snapshot snapshot{.spec = *spec_, .cluster = *cluster, .now = now};
+  const Reservations& reservations = handle_.context.reservations;
+  if (cluster == nullptr || reservations.holdings() == nullptr) return std::nullopt;
+  pools::Snapshot snapshot{.spec = *spec_,
+                           .cluster = *cluster,
+                           .now = now,
+                           .reserved = reservations.NeedsOf(*spec_, now)};
   for (const auto& [group, driver] : drivers_) {
     const std::optional<pools::Provider> provider = driver.provider();
     if (!provider) return std::nullopt;

@@ -38,7 +38,8 @@ PoolSeat::PoolSeat(const Handle& handle, std::shared_ptr<const api::ScaledJob> s
       tally_(tally),
       claim_{.name = handle.key.ToString(),
              .pods_per_job = spec_->job.pods,
-             .wait_for_nodes = spec_->wait_for_nodes} {
+             .wait_for_nodes = spec_->wait_for_nodes,
+             .in_group_order = std::ranges::count(spec_->wishes.order, "Group") > 0} {
   if (const auto job = JsonDocument::Parse(spec_->job.json)) {
     claim_.pod = model::ParsePodSpec((*job)["template"]["spec"]);
   }

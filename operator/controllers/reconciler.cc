@@ -31,7 +31,9 @@ Reconciler::Reconciler(Context& context, std::shared_ptr<const api::ScaledJob> s
       ledger_({spec_->name, spec_->uid}, stored.memory),
       recorder_(handle_, spec_->uid, stored),
       creator_(handle_, ledger_),
-      deleter_(handle_, ledger_) {
+      deleter_(handle_, ledger_),
+      entrance_(handle_, ledger_) {
+  entrance_.SetSpec(*spec_);
   if (stored.observed_generation == spec_->generation) {
     scaling_memory_.learned.acknowledges_on_receipt = stored.memory.acknowledges_on_receipt;
   } else {
@@ -63,6 +65,7 @@ void Reconciler::Restored() {
 
 void Reconciler::SetSpec(std::shared_ptr<const api::ScaledJob> spec) {
   const std::shared_ptr<const api::ScaledJob> old = std::exchange(spec_, std::move(spec));
+  entrance_.SetSpec(*spec_);
   if (spec_->generation == old->generation && spec_->paused_by == old->paused_by) return;
   // What was learned about the workers holds only for the same queues and the same hint.
   if (spec_->triggers != old->triggers || spec_->scaling.acknowledge != old->scaling.acknowledge) {
@@ -131,6 +134,7 @@ void Reconciler::Halt(const std::vector<model::Cause>& halts, Time now) {
   handle_.context.cluster.Follow(handle_.key, false);
   handle_.context.cluster.SetClaiming(handle_.key, false);
   if (seat_) seat_->Ask(0, nullptr, {}, now);
+  entrance_.TellRuns(halts);
   recorder_.Record({*spec_, halts, {}, {}, {.counts = decision::Count(*spec_, ledger_, 0)}}, now);
 }
 
@@ -170,16 +174,23 @@ void Reconciler::Assess(Round round) {
 
 decision::Plan Reconciler::Decide(Time now) {
   const ClusterWatch& cluster = handle_.context.cluster;
-  return decision::Decide(
-      {.spec = *spec_,
-       .ledger = ledger_,
-       .find_event = cluster.find_event(),
-       .wanted = current_->wanted,
-       .failures = recorder_.memory().failures,
-       .rejection = creator_.rejection(),
-       .nodes = cluster.Nodes(seat_ ? seat_->Steer(current_->pod.get()) : current_->pod.get()),
-       .now = now,
-       .grant = seat_ ? &seat_->grant() : nullptr});
+  const int wanted = current_->wanted + entrance_.waiting_runs();
+  const model::PodSpec* pod = entrance_.AsSteered(current_->pod.get(), now);
+  const bool measured = spec_->wishes.needs_node() && wanted + ledger_.Count().pending > 0;
+  const auto room = measured ? entrance_.Measure(current_->pod.get(), now) : std::nullopt;
+  decision::Plan plan = decision::Decide({.spec = *spec_,
+                                          .ledger = ledger_,
+                                          .find_event = cluster.find_event(),
+                                          .wanted = measured && !room ? 0 : wanted,
+                                          .failures = recorder_.memory().failures,
+                                          .rejection = creator_.rejection(),
+                                          .nodes = cluster.Nodes(seat_ ? seat_->Steer(pod) : pod),
+                                          .now = now,
+                                          .grant = seat_ ? &seat_->grant() : nullptr,
+                                          .room = room});
+  plan.concerns_nodes |= measured;
+  plan.incomplete |= measured && !room;
+  return plan;
 }
 
 // Jobs are created only on a fresh reading. When room appears later, the demand may be out of date,
@@ -206,12 +217,15 @@ void Reconciler::Act(bool fresh, Time now) {
   const bool passing = (can_create() && !handle_.context.options.dry_run) || plan.incomplete ||
                        (seat_ && !seat_->answered()) || (creator_.busy() && creator_.rejection()) ||
                        (plan.counts.pending > 0 && !cluster.events_settled());
-  if (!passing) recorder_.Record({*spec_, {}, current_->outcomes, current_->demand, plan}, now);
+  if (passing) return;
+  entrance_.TellRuns(plan.blockers);
+  recorder_.Record({*spec_, {}, current_->outcomes, current_->demand, plan}, now);
 }
 
 void Reconciler::AskPool(const decision::Plan& plan, Time now) {
   if (plan.asked_of_pool + plan.counts.pending > 0) current_->pod.Refresh(handle_, *spec_, now);
-  seat_->Ask(plan.asked_of_pool, current_->pod.get(), current_->outcomes, now);
+  seat_->Ask(plan.asked_of_pool, entrance_.AsSteered(current_->pod.get(), now), current_->outcomes,
+             now);
 }
 
 void Reconciler::Create(int count, Time now) {
@@ -225,14 +239,18 @@ void Reconciler::Create(int count, Time now) {
   if (dry_run) return;
   const std::string trigger =
       demand.trigger < 0 ? "" : spec_->scaling.trigger_names[demand.trigger];
+  executions::Turns turns(*spec_, ledger_);
+  const bool gate = entrance_.NeedsGate(now);
+  auto start = [&](int jobs, const std::shared_ptr<const api::Group>& group) {
+    jobs -= entrance_.AdmitRuns(*spec_, jobs, group.get(), turns, now);
+    creator_.Create(spec_, jobs, trigger, now, group, turns, gate);
+    current_->wanted -= jobs;
+  };
   if (seat_) {
-    for (const auto& [group, jobs] : seat_->Spend(count, now)) {
-      creator_.Create(spec_, jobs, trigger, now, group);
-    }
+    for (const auto& [group, jobs] : seat_->Spend(count, now)) start(jobs, group);
   } else {
-    creator_.Create(spec_, count, trigger, now);
+    start(count, nullptr);
   }
-  current_->wanted -= count;
 }
 
 void Reconciler::CleanUp() {

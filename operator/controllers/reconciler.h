@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "operator/controllers/dry_runs.h"
+#include "operator/controllers/entrance.h"
 #include "operator/controllers/job_creator.h"
 #include "operator/controllers/job_deleter.h"
 #include "operator/controllers/poller.h"
@@ -34,6 +35,7 @@ class Reconciler {
   const api::ScaledJob& spec() const { return *spec_; }
   executions::Ledger& ledger() { return ledger_; }
   JobCreator& creator() { return creator_; }
+  Entrance& entrance() { return entrance_; }
   const Recorder& recorder() const { return recorder_; }
 
  private:
@@ -70,6 +72,7 @@ class Reconciler {
   Recorder recorder_;
   JobCreator creator_;
   JobDeleter deleter_;
+  Entrance entrance_;
   std::optional<Generation> current_;
   std::unique_ptr<PoolSeat> seat_;  // null unless the spec names a pool
 };

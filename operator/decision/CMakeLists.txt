@@ -1,1 +1,1 @@
-weir_library(decision PUBLIC weir_executions weir_placement weir_pools)
+weir_library(decision PUBLIC weir_executions weir_steering weir_placement weir_pools)

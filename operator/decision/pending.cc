@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "operator/api/names.h"
 #include "operator/executions/refusal.h"
 
 namespace weir::decision {
@@ -22,7 +23,7 @@ class Surveyor {
       : find_event_(find_event), now_(now) {}
 
   void Visit(const Execution& execution, int pods_per_job) {
-    if (execution.job && execution.job->suspended) {
+    if (execution.job && execution.job->suspended && !execution.job->placing_again) {
       ++(execution.job->queued_by_kueue ? in_kueue_ : born_suspended_);
       AddUnbound(execution, pods_per_job, /*judged=*/true);
       return;
@@ -63,7 +64,9 @@ class Surveyor {
   };
 
   void Visit(const Execution& execution, const model::Pod& pod) {
-    if (!pod.gates.empty()) {
+    if (pod.gates.size() == 1 && pod.gates.front() == api::kGate) {
+      AddUnbound(execution, 1, /*judged=*/false);
+    } else if (!pod.gates.empty()) {
       ++gated_;
       gate_ = pod.gates.front();
     } else if (pod.node.empty()) {

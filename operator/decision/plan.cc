@@ -38,6 +38,22 @@ void ApplyRejection(const Situation& situation, Plan& plan) {
   }
 }
 
+// Pods that have yet to pass the gate have the first claim on the room.
+void ApplyRoom(const Situation& situation, Plan& plan) {
+  const int pods = situation.spec.job.pods;
+  int64_t left = situation.room->pods;
+  for (const auto& [sequence, execution] : situation.ledger.open()) {
+    if (!execution.holds_slot()) continue;
+    const auto steered = std::ranges::count_if(execution.pods, [](const auto& entry) {
+      return entry.second.gates.empty() && entry.second.phase != model::Pod::Phase::kFailed;
+    });
+    left -= std::max<int64_t>(pods - steered, 0);
+  }
+  if (left >= int64_t{plan.create} * pods) return;
+  plan.create = static_cast<int>(std::max<int64_t>(left, 0) / pods);
+  plan.blockers.push_back(situation.room->shortage);
+}
+
 void ApplyPool(const pools::Grant& grant, const placement::Testimony& testimony, Plan& plan) {
   plan.asked_of_pool = plan.create;
   plan.create = std::min(plan.create, grant.total());
@@ -58,7 +74,12 @@ void ApplyNodes(const Situation& situation, const PendingSurvey& survey, Plan& p
         "spec.placement.whenNoNodeFits: Wait acts as Create, because the operator may not list "
         "nodes and pods across the cluster");
   }
-  const bool wait = situation.spec.rations_nodes() && !forbidden;
+  if (!situation.spec.wishes.order.empty() && forbidden) {
+    plan.warnings.emplace_back(
+        "spec.placement.order has no effect, because the operator may not list nodes and pods "
+        "across the cluster");
+  }
+  const bool wait = situation.spec.rations_nodes() && !forbidden && !situation.room;
   const bool rationing = wait && plan.create > 0;
   if (wait) {
     plan.claiming_room = survey.unjudged_until.has_value();
@@ -107,6 +128,7 @@ Plan Decide(const Situation& situation) {
   plan.create = admission.allowed;
   Reconsider(plan, admission.retry_at);
   ApplyRejection(situation, plan);
+  if (situation.room) ApplyRoom(situation, plan);
   if (situation.grant != nullptr) ApplyPool(*situation.grant, survey.testimony, plan);
   if (situation.grant == nullptr || !situation.grant->pods_await_nodes) {
     ApplyNodes(situation, survey, plan);

@@ -11,6 +11,7 @@
 #include "operator/decision/pending.h"
 #include "operator/placement/diagnose.h"
 #include "operator/pools/plan.h"
+#include "operator/steering/choose.h"
 
 namespace weir::decision {
 
@@ -39,6 +40,7 @@ struct Situation {
   NodeView nodes;
   Time now;
   const pools::Grant* grant = nullptr;  // for a ScaledJob that names a pool
+  std::optional<steering::Room> room;   // for one whose pods go only where Weir sends them
 };
 
 struct Plan {

@@ -12,7 +12,7 @@ using model::Reason;
 // Suspending clears startTime from Kubernetes 1.36 on. Someone else's hand on spec.suspend
 // then shows that the Job was not created that way.
 bool IsStopped(const model::Job& job) {
-  return job.suspended && !job.queued_by_kueue &&
+  return job.suspended && !job.queued_by_kueue && !job.placing_again &&
          (job.started || (!job.suspended_by.empty() && job.suspended_by != api::kFieldManager));
 }
 

@@ -19,10 +19,12 @@ struct Mishap {
   bool deleted = false;  // while it was healthy, with no word of why
 };
 
-// Where a pool has sent an execution. Empty outside pools.
+// What an execution was given when it was admitted. The first two are empty outside pools.
 struct Berth {
   std::string pool;
   std::string group;
+  int64_t slot = -1;
+  std::string assignment;
 };
 
 // One Job with its pods, and what must be remembered of pods that have gone.

@@ -152,12 +152,16 @@ int64_t Ledger::Expect(std::string_view revision, Time now, const Berth& berth) 
   } else if (!open_.empty()) {
     sequence = std::max(sequence, open_.rbegin()->first + 1);
   }
+  ExpectAs(sequence, revision, now, berth);
+  return sequence;
+}
+
+void Ledger::ExpectAs(int64_t sequence, std::string_view revision, Time now, const Berth& berth) {
   Execution& execution = Entry(sequence, now);
   execution.revision = revision;
   execution.berth = berth;
   execution.expected = true;
   execution.seen_from_birth = true;
-  return sequence;
 }
 
 void Ledger::Confirm(int64_t sequence) {

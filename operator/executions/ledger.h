@@ -57,6 +57,8 @@ class Ledger {
 
   // Takes the next name. From now on the execution counts as pending.
   int64_t Expect(std::string_view revision, Time now, const Berth& berth = {});
+  // The same for a Job that exists, and has waited outside the ledger to be admitted.
+  void ExpectAs(int64_t sequence, std::string_view revision, Time now, const Berth& berth);
   // The server has it, so its name is never used again.
   void Confirm(int64_t sequence);
   // It was not created, or, with `in_doubt`, may or may not be. Such a name is the next to be

@@ -7,13 +7,22 @@
 
 #include "operator/api/scaled_job.h"
 #include "operator/api/worker_pool.h"
+#include "operator/executions/execution.h"
 
 namespace weir::executions {
 
 // `trigger` names what asked for the Job, and is empty when only the minimum did. `group` is
 // the one that the owner's pool has chosen, if it has a pool.
 std::string JobManifest(const api::ScaledJob& owner, std::string_view name,
-                        std::string_view trigger, const api::Group* group = nullptr);
+                        std::string_view trigger, const api::Group* group = nullptr,
+                        const Berth& berth = {}, bool gate = false);
+
+// A suspended Job for `weir run`. What it is given at admission arrives as BerthAnnotations.
+std::string RunManifest(const api::ScaledJob& owner, std::string_view name,
+                        const StringMap& overrides);
+StringMap BerthAnnotations(const api::ScaledJob& owner, const Berth& berth);
+
+StringMap JobLabels(const api::ScaledJob& owner);
 
 // For a dry run that judges the template. It lacks Weir's variables, so that an index in the
 // server's complaint is the user's own.

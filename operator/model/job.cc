@@ -16,6 +16,7 @@ Job ParseJob(JsonView object) {
       .has_run = status["ready"].Integer() > 0 || status["succeeded"].Integer() > 0,
       .retries_in_place = spec["template"]["spec"]["restartPolicy"].String() == "OnFailure",
       .suspended = spec["suspend"].Bool().value_or(false),
+      .placing_again = static_cast<bool>(metadata["annotations"][kPlacingAgainAnnotation]),
   };
   if (auto seconds = spec["activeDeadlineSeconds"].Integer(); seconds && *seconds < INT32_MAX) {
     job.deadline = std::chrono::seconds(*seconds);

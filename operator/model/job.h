@@ -7,6 +7,9 @@
 
 namespace weir::model {
 
+// On a Job that Weir has suspended for a moment, to give its pods another node.
+inline constexpr std::string_view kPlacingAgainAnnotation = "weir.dev/placing-again";
+
 struct Job {
   enum class Outcome { kUnfinished, kSucceeded, kFailed };
 
@@ -25,6 +28,7 @@ struct Job {
   bool suspended = false;
   std::string suspended_by;  // the field manager that last set spec.suspend
   bool queued_by_kueue = false;
+  bool placing_again = false;
 
   Outcome outcome = Outcome::kUnfinished;
   Time finished;

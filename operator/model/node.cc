@@ -12,6 +12,7 @@ Node ParseNode(JsonView node) {
       .created = node["metadata"]["creationTimestamp"].Timestamp().value_or(Time()),
       .drained_by = node["metadata"]["annotations"][kDrainingAnnotation].String(),
       .released_by = node["metadata"]["annotations"][kReleasedAnnotation].String(),
+      .reserved_by = node["metadata"]["annotations"][kReservedAnnotation].String(),
   };
   for (JsonView taint : node["spec"]["taints"].Items()) {
     std::string effect = taint["effect"].String();

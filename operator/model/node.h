@@ -21,6 +21,8 @@ struct Taint {
 // After the second the node is being removed.
 inline constexpr std::string_view kDrainingAnnotation = "weir.dev/draining";
 inline constexpr std::string_view kReleasedAnnotation = "weir.dev/released";
+// Has the name of the reservation for which the node must stay.
+inline constexpr std::string_view kReservedAnnotation = "weir.dev/reserved-by";
 
 // What scheduling and pools look at. A heartbeat changes none of it.
 struct Node {
@@ -33,6 +35,7 @@ struct Node {
   Time created;
   std::string drained_by;
   std::string released_by;
+  std::string reserved_by;
 
   bool operator==(const Node&) const = default;
 };

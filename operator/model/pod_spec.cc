@@ -120,6 +120,12 @@ PodSpec ParsePodSpec(JsonView spec) {
     add(container, sidecar ? Container::Role::kSidecar : Container::Role::kInit);
   }
   for (JsonView container : spec["containers"].Items()) add(container, Container::Role::kMain);
+  const JsonView apart = spec["affinity"]["podAntiAffinity"];
+  for (JsonView term : apart["requiredDuringSchedulingIgnoredDuringExecution"].Items()) {
+    if (const JsonView owner = term["labelSelector"]["matchLabels"][kExclusiveLabel]) {
+      pod.host_ports.push_back({.protocol = owner.String()});
+    }
+  }
 
   DefaultPodLevelRequests(pod);
   pod.requests = TotalRequests(pod);

@@ -41,6 +41,11 @@ using AffinityTerm = std::vector<NodeRequirement>;
 
 inline constexpr std::string_view kEveryAddress = "0.0.0.0";
 
+// Pods with the same value of this label keep off each other's nodes by anti-affinity.
+inline constexpr std::string_view kExclusiveLabel = "weir.dev/exclusive";
+
+// What only one pod on a node can have. Port 0 stands for placement.exclusive, and then has the
+// label's value as its protocol.
 struct HostPort {
   int port = 0;
   std::string protocol = "TCP";

@@ -7,11 +7,33 @@ namespace weir::model {
 namespace {
 
 constexpr auto kNames = std::to_array<std::string_view>({
-    "InvalidSpec",   "Paused",           "PoolUnavailable", "TooLargeForPool", "CreateRejected",
-    "QuotaExceeded", "NoNodeFits",       "StartFailing",    "NodesFull",       "NodeProvisioning",
-    "PoolScalingUp", "PoolAtLimit",      "FailureBackoff",  "MaxPending",      "MaxExecutions",
-    "TriggerError",  "BelowActivation",  "Stopped",         "Evicted",         "Preempted",
-    "NodeLost",      "DeadlineExceeded", "OOMKilled",       "Replaced",
+    "InvalidSpec",
+    "Paused",
+    "ReservationUnavailable",
+    "ReservationNotActive",
+    "PoolUnavailable",
+    "TooLargeForPool",
+    "CreateRejected",
+    "QuotaExceeded",
+    "NoNodeFits",
+    "StartFailing",
+    "ReservationFull",
+    "NodesFull",
+    "NodeProvisioning",
+    "PoolScalingUp",
+    "PoolAtLimit",
+    "FailureBackoff",
+    "MaxPending",
+    "MaxExecutions",
+    "TriggerError",
+    "BelowActivation",
+    "Stopped",
+    "Evicted",
+    "Preempted",
+    "NodeLost",
+    "DeadlineExceeded",
+    "OOMKilled",
+    "Replaced",
 });
 static_assert(kNames.size() == static_cast<size_t>(Reason::kReplaced) + 1);
 
@@ -27,9 +49,10 @@ std::optional<Reason> ParseReason(std::string_view name) {
 
 bool IsFault(Reason reason) {
   using enum Reason;
-  constexpr std::array kOrdinary = {kPaused,        kNodesFull,       kNodeProvisioning,
-                                    kPoolScalingUp, kPoolAtLimit,     kMaxPending,
-                                    kMaxExecutions, kBelowActivation, kReplaced};
+  constexpr std::array kOrdinary = {
+      kPaused,           kReservationNotActive, kReservationFull, kNodesFull,
+      kNodeProvisioning, kPoolScalingUp,        kPoolAtLimit,     kMaxPending,
+      kMaxExecutions,    kBelowActivation,      kReplaced};
   return std::ranges::count(kOrdinary, reason) == 0;
 }
 

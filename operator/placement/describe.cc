@@ -64,6 +64,7 @@ std::string DescribeTaint(const model::Taint& taint) {
 }
 
 std::string DescribePort(const model::HostPort& port) {
+  if (port.port == 0) return "the one place that placement.exclusive allows on a node";
   return fmt::format("host port {}/{}", port.port, port.protocol);
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "operator/api/names.h"
 #include "operator/placement/remedy.h"
 
 namespace weir::pools {
@@ -67,8 +68,11 @@ placement::NodeState Shape(const Stock& stock) {
   if (sample != nullptr) {
     node.labels = sample->node.labels;
     node.labels.erase("kubernetes.io/hostname");
-    std::ranges::copy_if(sample->node.taints, std::back_inserter(node.taints),
-                         [](const auto& taint) { return placement::StateBehind(taint).empty(); });
+    node.labels.erase(std::string(api::kReservationKey));
+    std::ranges::copy_if(
+        sample->node.taints, std::back_inserter(node.taints), [](const auto& taint) {
+          return placement::StateBehind(taint).empty() && taint.key != api::kReservationKey;
+        });
     usable = sample->node.allocatable;
     for (auto& [name, amount] : usable) {
       const placement::Usage& daemons = sample->load.daemons;

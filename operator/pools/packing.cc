@@ -151,7 +151,8 @@ bool Packing::ServeOne(size_t user) {
   Outcome& outcome = outcomes_[user];
   for (const Kind latest : {Kind::kLive, Kind::kComing, Kind::kNew}) {
     const bool live = latest == Kind::kLive;
-    for (const size_t g : preference_) {
+    for (size_t turn = 0; turn < preference_.size(); ++turn) {
+      const size_t g = who.claim->in_group_order ? turn : preference_[turn];
       if (!WithinQuota(user, g) || (!live && !who.fits[g].may_wait)) continue;
       if (!Put(user, g, who.claim->pods_per_job, latest)) continue;
       ++(live || (*stocks_)[g].provider == nullptr ? outcome.granted : outcome.deferred)[g];

@@ -32,6 +32,7 @@ struct Claim {
   int waiting = 0;     // executions that its own limits allow and that have no Job
   Time waiting_since;  // or since it was last served
   bool wait_for_nodes = false;
+  bool in_group_order = false;  // placement.order has Group
   std::map<std::string, Presence, std::less<>> groups;
   std::optional<api::Targets> share;  // from placement.autoPool
 
@@ -55,6 +56,7 @@ struct Snapshot {
   std::optional<api::Targets> targets;  // the pool's own, fixed or from its formula
   bool evict = false;                   // its formula asks for requeue or terminate
   Time now;
+  std::map<std::string, int> reserved;  // nodes that reservations are about to need, by group
 };
 
 // Carried from one decision to the next. `groups` is kept in the status. Losing the rest only makes

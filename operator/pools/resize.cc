@@ -67,6 +67,7 @@ class Resizer {
     std::vector<const Member*> leaving;
     for (const Member& member : stock_.members) {
       if (member.stage == Stage::kReleased || member.stage == Stage::kWithheld) continue;
+      if (!member.state->node.reserved_by.empty()) continue;
       const bool unused = member.work() == 0 && !in_demand_.contains(&member);
       if ((member.excess && (unused || stock_.provider->names_nodes)) ||
           (unused &&

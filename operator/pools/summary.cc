@@ -44,10 +44,12 @@ std::string Describe(const Decision& decision, size_t group, const api::NodeCoun
     parts.push_back(DescribeWait(decision, group));
   if (counts.draining > 0) parts.push_back(Plural(counts.draining, "node") + " draining");
   if (stock.floor > 0) {
-    parts.push_back(fmt::format("{} held by {}", Plural(stock.floor, "node"),
-                                stock.promised < stock.floor ? "minNodes"
-                                : decision.snapshot.targets  ? "the target"
-                                                             : "autoPool shares"));
+    parts.push_back(
+        fmt::format("{} held by {}", Plural(stock.floor, "node"),
+                    stock.promised < stock.floor
+                        ? (stock.floor > stock.spec->min_nodes ? "a reservation" : "minNodes")
+                    : decision.snapshot.targets ? "the target"
+                                                : "autoPool shares"));
   }
   const int64_t idle = std::ranges::count_if(stock.members, [](const Member& member) {
     return member.stage == Stage::kInService && member.work() == 0;

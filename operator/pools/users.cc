@@ -103,7 +103,10 @@ placement::Verdict JudgeShape(const model::PodSpec& pod, const Stock& stock) {
 void SetFloors(const Snapshot& snapshot, std::vector<Stock>& stocks, std::vector<User>& users) {
   Budget budget(snapshot.spec);
   for (size_t g = 0; g < stocks.size(); ++g) {
-    stocks[g].floor = std::min(stocks[g].spec->min_nodes, budget.Room(g));
+    const auto reserved = snapshot.reserved.find(stocks[g].spec->name);
+    const int least = std::max(stocks[g].spec->min_nodes,
+                               reserved == snapshot.reserved.end() ? 0 : reserved->second);
+    stocks[g].floor = std::min(least, budget.Room(g));
     budget.Take(g, stocks[g].floor);
   }
   if (snapshot.targets) Spread(*snapshot.targets, nullptr, stocks, budget);

@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from deploy.demo import scenes, stage
+from deploy.local import simulated
 from deploy.local.control import Cluster
 from harness import REPOSITORY, binary, holds_for, wait_until
 from harness.operator import Metrics
@@ -254,6 +255,22 @@ def test_definitions_upgrade_with_the_chart_and_outlive_it(cluster, tmp_path):
     assert "train" in cluster.kubectl("get", "scaledjobs", "-n", "kept").stdout
     assert not cluster.kubectl("get", "deployments", "-n", SYSTEM).stdout
     stage.install_chart(cluster, "--set", "replicas=0")  # and a new release takes them back
+
+
+def test_uninstalling_frees_reserved_nodes(cluster):
+    stage.install_chart(cluster, "--set", "reservations.enabled=true")
+    reservations = "/apis/weir.dev/v1alpha1/reservations"
+    held = {"apiVersion": "weir.dev/v1alpha1", "kind": "Reservation", "metadata": {"name": "held"}}
+    cluster.api("POST", "/api/v1/nodes", simulated.node("spare", taints=["own=1:NoSchedule"]))
+    cluster.api("POST", reservations, held | {"spec": {"nodes": ["spare"], "namespaces": []}})
+
+    def taints():
+        return [t["key"] for t in cluster.api("GET", "/api/v1/nodes/spare")["spec"]["taints"]]
+
+    wait_until(lambda: "weir.dev/reservation" in taints(), "the taint")
+    cluster.helm("uninstall", "weir", "-n", SYSTEM, "--wait")
+    assert taints() == ["own"]
+    cluster.kubectl("delete", "reservation/held", "node/spare")
 
 
 def test_the_plain_manifests_are_accepted(cluster):

@@ -220,6 +220,14 @@ spec:
                     x-kubernetes-validations:
                     - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
                       message: must be a duration with a unit, such as 5m or 1h30m
+              assignments:
+                description: Sets of variables. Each execution gets the set that the fewest active ones have.
+                type: array
+                maxItems: 1000
+                items:
+                  type: object
+                  minProperties: 1
+                  additionalProperties: {type: string}
               placement:
                 description: How executions meet nodes.
                 type: object
@@ -271,6 +279,29 @@ spec:
                             x-kubernetes-validations:
                             - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
                               message: must be a duration with a unit, such as 30s or 5m
+                  reservation:
+                    description: The Reservation that the executions wait for, and never leave.
+                    type: string
+                    maxLength: 63
+                    pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'
+                  order:
+                    description: >-
+                      Which of the nodes with room to use first: by Group, Name, LessCores, MoreCores,
+                      LessMemory, MoreMemory or Label:<key>. Ties go by name, n2 before n10.
+                    type: array
+                    maxItems: 8
+                    items:
+                      type: string
+                      maxLength: 330
+                      pattern: '^(Group|Name|(Less|More)(Cores|Memory)|Label:[-./_A-Za-z0-9]+)$'
+                  exclusive:
+                    description: At most one of this ScaledJob's pods on each node. Defaults to false.
+                    type: boolean
+                  envFromNodeLabels:
+                    description: Variables, each set to the node's value of a label. Nodes without it are not used.
+                    type: object
+                    maxProperties: 32
+                    additionalProperties: {type: string, maxLength: 317, pattern: '^[-./_A-Za-z0-9]+$'}
                   whenNoNodeFits:
                     description: >-
                       Create, the default, creates the Jobs anyway, so that node autoscalers see

@@ -33,7 +33,7 @@ groups:
   - alert: WeirWorkBlocked
     expr: |
       max by (namespace, scaled_job, reason) (
-        weir_suspended{reason=~"CreateRejected|NoNodeFits|StartFailing|PoolUnavailable|TooLargeForPool"}
+        weir_suspended{reason=~"CreateRejected|NoNodeFits|StartFailing|PoolUnavailable|TooLargeForPool|ReservationUnavailable"}
       ) == 1
     for: 15m
     labels: {severity: warning}
@@ -44,7 +44,7 @@ groups:
   - alert: WeirOutOfCapacity
     expr: |
       max by (namespace, scaled_job, reason) (
-        weir_suspended{reason=~"NodesFull|QuotaExceeded|PoolScalingUp|PoolAtLimit"}
+        weir_suspended{reason=~"NodesFull|QuotaExceeded|PoolScalingUp|PoolAtLimit|ReservationFull"}
       ) == 1
     for: 1h
     labels: {severity: warning}

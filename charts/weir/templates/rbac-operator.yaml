@@ -15,11 +15,17 @@ rules:
   resources: [nodes, pods]
   verbs: [list, watch]
 - apiGroups: [weir.dev]
-  resources: [clustertriggerauthentications, workerpools]
+  resources: [clustertriggerauthentications, reservations, workerpools]
   verbs: [list, watch]
 - apiGroups: [weir.dev]
-  resources: [workerpools/status]
+  resources: [reservations/status, workerpools/status]
   verbs: [patch]
+{{- if .Values.reservations.enabled }}
+# A reserved node is tainted.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, patch]
+{{- end }}
 {{- if .Values.pools.scaleTargets }}
 # A node is cordoned before it is removed.
 - apiGroups: [""]
@@ -61,16 +67,16 @@ rules:
   verbs: [list, watch]
 - apiGroups: [batch]
   resources: [jobs]
-  verbs: [get, list, watch, create, delete]
+  verbs: [get, list, watch, create, patch, delete]
 {{- if not .Values.rbac.clusterWide }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
 {{- end }}
-# Only dry runs, which show a pod as admission would leave it.
+# Only dry runs create, to show a pod as admission would leave it. A patch takes it past the gate.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [create]
+  verbs: [create, patch]
 # Node autoscalers report through events.
 - apiGroups: [""]
   resources: [events]

@@ -114,7 +114,7 @@ def test_what_a_job_is_made_of(operator, draft, kube):
         "app.kubernetes.io/part-of": name,
         "app.kubernetes.io/managed-by": "weir",
     }
-    assert job["metadata"]["annotations"].keys() == {"note", "weir.dev/revision"}
+    assert job["metadata"]["annotations"].keys() == {"note", "weir.dev/revision", "weir.dev/slot"}
     template = job["spec"]["template"]
     assert template["spec"]["restartPolicy"] == "OnFailure"
     assert template["metadata"]["annotations"] == {
@@ -124,6 +124,7 @@ def test_what_a_job_is_made_of(operator, draft, kube):
     assert template["spec"]["containers"][0]["env"] == [
         {"name": "WEIR_EXECUTION", "value": name_of(job)},
         {"name": "WEIR_SCALED_JOB", "value": name},
+        {"name": "WEIR_SLOT", "value": "0"},
         {"name": "WEIR_TRIGGER", "value": "redis"},
         *own,
     ]

@@ -1,0 +1,137 @@
+#include "operator/cli/job_explanation.h"
+
+#include <nlohmann/json.hpp>
+
+#include "operator/controllers/calls.h"
+#include "operator/executions/execution.h"
+#include "operator/placement/scheduler_message.h"
+#include "operator/steering/work.h"
+
+namespace weir::cli {
+namespace {
+
+void Blame(JobExplanation& explanation, const model::Cause& cause) {
+  explanation.reason = Name(cause.reason);
+  explanation.message = cause.message;
+}
+
+void ReadWait(JsonView object, JobExplanation& explanation) {
+  const JsonView annotations = object["metadata"]["annotations"];
+  if (!annotations[api::kReasonAnnotation]) return;
+  explanation.reason = annotations[api::kReasonAnnotation].String();
+  explanation.message = annotations[api::kMessageAnnotation].String();
+}
+
+void ReadPod(JsonView object, JobExplanation& explanation) {
+  using enum model::Reason;
+  const model::Pod pod = model::ParsePod(object);
+  if (!pod.node.empty()) explanation.nodes.push_back(pod.node);
+  if (explanation.exit_code || pod.terminating) return;
+  if (pod.phase == model::Pod::Phase::kRunning) explanation.state = "Running";
+  if (pod.phase != model::Pod::Phase::kPending) return;
+  ReadWait(object, explanation);
+  if (pod.start_failure) Blame(explanation, *pod.start_failure);
+  if (pod.unschedulable.empty()) return;
+  const placement::SchedulerMessage said = placement::ReadSchedulerMessage(pod.unschedulable);
+  Blame(explanation,
+        {said.may_clear ? kNodesFull : kNoNodeFits, "The scheduler says: " + said.verdict});
+}
+
+// Of the container that failed last; 1 where none is left to ask.
+int FailureCode(const std::vector<JsonView>& pods) {
+  std::pair<Time, int64_t> last{Time::min(), 1};
+  for (const JsonView pod : pods) {
+    for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
+      for (const JsonView container : pod["status"][list].Items()) {
+        const JsonView end = container["state"]["terminated"];
+        const int64_t code = end["exitCode"].Integer().value_or(0);
+        if (code <= 0 || code > 255) continue;
+        last = std::max(last, {end["finishedAt"].Timestamp().value_or(Time()), code});
+      }
+    }
+  }
+  return static_cast<int>(last.second);
+}
+
+JobExplanation Explain(const kube::Key& key, JsonView object, const std::vector<JsonView>& pods) {
+  const JsonView metadata = object["metadata"];
+  const model::Job job = model::ParseJob(object);
+  const std::optional<steering::Job> steered = steering::ParseJob(object);
+  JobExplanation explanation{
+      .key = key,
+      .state = "Pending",
+      .scaled_job = metadata["labels"][api::kScaledJobLabel].String(),
+      .refused_nodes = Split(metadata["annotations"][api::kRefusedAnnotation].String(), ',')};
+  if (job.outcome == model::Job::Outcome::kSucceeded) {
+    explanation.state = "Succeeded";
+    explanation.exit_code = 0;
+  } else if (job.outcome == model::Job::Outcome::kFailed) {
+    explanation.state = "Failed";
+    explanation.reason = job.failure_reason;
+    explanation.message = job.failure_message;
+    explanation.exit_code = FailureCode(pods);
+  } else if (job.placing_again) {
+    explanation.message = "Its node was taken or lost, so Weir is choosing another.";
+  } else if (steered && steered->awaits_admission) {
+    const bool opted_in = !explanation.scaled_job.empty() ||
+                          metadata["labels"][api::kManagedLabel].String() == "true";
+    explanation.state = "Waiting";
+    explanation.message = opted_in
+                              ? "No operator has looked at it yet."
+                              : "It is suspended, and lacks the label weir.dev/managed: \"true\".";
+    ReadWait(object, explanation);
+  } else if (job.suspended) {
+    explanation.state = "Stopped";
+    Blame(explanation, executions::StoppedCause(job));
+  }
+  for (const JsonView pod : pods) ReadPod(pod, explanation);
+  return explanation;
+}
+
+}  // namespace
+
+Task<Result<JobExplanation>> GatherJob(kube::Client& client, const kube::Key& key) {
+  WEIR_CO_TRY(const kube::Reply job,
+              co_await controllers::Call(client, "reading Job " + key.ToString(),
+                                         {.path = kube::kJobs.ObjectPath(key)}));
+  const std::string path = fmt::format(
+      "{}?labelSelector={}", kube::kPods.CollectionPath(key.ns),
+      PercentEncode("batch.kubernetes.io/controller-uid=" + job["metadata"]["uid"].String()));
+  WEIR_CO_TRY(const kube::Reply pods,
+              co_await controllers::Call(client, "listing its pods", {.path = path}));
+  co_return Explain(key, *job.json, pods["items"].Items());
+}
+
+std::string Render(const JobExplanation& explanation, const Style& style, Time /*now*/) {
+  const auto reason = model::ParseReason(explanation.reason);
+  const bool fault = explanation.state == "Failed" || (reason && model::IsFault(*reason));
+  const Tone tone = fault                         ? Tone::kFault
+                    : explanation.message.empty() ? Tone::kGood
+                                                  : Tone::kWaiting;
+  Page page(style);
+  page.Title("Job " + explanation.key.ToString(), explanation.state, tone);
+  page.Heading("Particulars");
+  auto row = [&](std::string_view label, const std::string& text, Tone shade = Tone::kPlain) {
+    if (!text.empty()) page.Row(label, text, shade);
+  };
+  row(explanation.reason.empty() ? "Note" : explanation.reason, explanation.message, tone);
+  row("ScaledJob", explanation.scaled_job);
+  row("Nodes", Join(explanation.nodes, ", "));
+  row("Refused on", Join(explanation.refused_nodes, ", "));
+  if (explanation.exit_code) row("Exit status", std::to_string(*explanation.exit_code));
+  return page.Finish();
+}
+
+Json ToJson(const JobExplanation& explanation) {
+  return {{"namespace", explanation.key.ns},
+          {"name", explanation.key.name},
+          {"state", explanation.state},
+          {"reason", explanation.reason},
+          {"message", explanation.message},
+          {"scaledJob", explanation.scaled_job},
+          {"nodes", explanation.nodes},
+          {"refusedNodes", explanation.refused_nodes},
+          {"exitCode", explanation.exit_code ? Json(*explanation.exit_code) : Json()}};
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "operator/kube/client.h"
+
+namespace weir::cli {
+
+struct ReleaseOptions {
+  kube::ConfigSource cluster;
+  std::string ns;    // empty for all
+  std::string stop;  // NAMESPACE/NAME of the operator's Deployment, and of its Lease
+};
+
+// `weir release`: undoes all that would otherwise wait for an operator that is gone.
+Result<> Release(const ReleaseOptions& options);
+
+}  // namespace weir::cli

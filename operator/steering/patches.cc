@@ -1,0 +1,157 @@
+#include "operator/steering/patches.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "operator/api/names.h"
+#include "operator/model/job.h"
+
+namespace weir::steering {
+namespace {
+
+constexpr std::array kProtections = {"cluster-autoscaler.kubernetes.io/scale-down-disabled",
+                                     "karpenter.sh/do-not-disrupt"};
+constexpr std::string_view kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
+
+Json PatchOf(const std::string& resource_version) {
+  Json patch;
+  patch["metadata"]["resourceVersion"] = resource_version;
+  return patch;
+}
+
+// A merge patch replaces a list whole.
+Json ListWithout(JsonView list, std::string_view key = "", std::string_view value = "") {
+  Json kept = Json::array();
+  for (const JsonView item : list.Items()) {
+    if (key.empty() || item[key].String() != value) kept.push_back(*item.get());
+  }
+  return kept;
+}
+
+Json TaintJson(std::string_view key, const std::string& value,
+               const std::string& effect = "NoSchedule") {
+  return {{"key", key}, {"value", value}, {"effect", effect}};
+}
+
+Json Narrowed(JsonView spec, const std::vector<model::NodeRequirement>& limits) {
+  Json terms = ListWithout(spec["affinity"]["nodeAffinity"][kRequired]["nodeSelectorTerms"]);
+  if (terms.empty()) terms.push_back(Json::object());
+  for (Json& term : terms) {
+    for (const model::NodeRequirement& limit : limits) {
+      term[limit.on_name ? "matchFields" : "matchExpressions"].push_back(
+          {{"key", limit.key}, {"operator", Name(limit.op)}, {"values", limit.values}});
+    }
+  }
+  return terms;
+}
+
+void ClearWait(Json& annotations) {
+  annotations[api::kReasonAnnotation] = nullptr;
+  annotations[api::kMessageAnnotation] = nullptr;
+}
+
+}  // namespace
+
+std::string SteerPatch(const Pod& pod, const Choice& choice) {
+  const Json tree = Json::parse(pod.ask->spec);
+  const JsonView spec = tree;
+  Json patch = PatchOf(pod.resource_version);
+  Json& annotations = patch["metadata"]["annotations"];
+  ClearWait(annotations);
+  annotations[api::kNodeAnnotation] = choice.node;
+  for (const auto& [key, value] : choice.node_labels)
+    annotations[api::NodeLabelAnnotation(key)] = value;
+  Json& changes = patch["spec"];
+  changes["schedulingGates"] = ListWithout(spec["schedulingGates"], "name", api::kGate);
+  changes["tolerations"] = ListWithout(spec["tolerations"]);
+  for (const std::string& name : choice.tolerated) {
+    changes["tolerations"].push_back(TaintJson(api::kReservationKey, name));
+  }
+  if (!choice.limits.empty()) {
+    changes["affinity"]["nodeAffinity"][kRequired]["nodeSelectorTerms"] =
+        Narrowed(spec, choice.limits);
+  }
+  return DumpJson(patch);
+}
+
+std::string WaitPatch(const std::string& resource_version, const model::Cause& cause) {
+  Json patch = PatchOf(resource_version);
+  patch["metadata"]["annotations"][api::kReasonAnnotation] = Name(cause.reason);
+  patch["metadata"]["annotations"][api::kMessageAnnotation] = cause.message;
+  return DumpJson(patch);
+}
+
+std::string AdmitPatch(const Job& job, const Admission& admission) {
+  const Json tree = Json::parse(job.ask->spec);
+  const JsonView spec = tree;
+  Json patch = PatchOf(job.resource_version);
+  patch["spec"]["suspend"] = false;
+  Json& annotations = patch["metadata"]["annotations"] = admission.annotations;
+  ClearWait(annotations);
+  annotations[api::kAdmittedAnnotation] = "true";
+  Json& pod = patch["spec"]["template"];
+  pod["metadata"]["annotations"] = admission.annotations;
+  if (admission.gate) {
+    pod["metadata"]["annotations"].update(Json(api::SteeringAnnotations(job.ask->wishes)));
+    Json& gates = pod["spec"]["schedulingGates"] =
+        ListWithout(spec["schedulingGates"], "name", api::kGate);
+    gates.push_back(Json::object({{"name", api::kGate}}));
+  }
+  if (const api::Group* group = admission.group) {
+    pod["spec"]["nodeSelector"] = group->selector;
+    Json& tolerations = pod["spec"]["tolerations"] = ListWithout(spec["tolerations"]);
+    for (const model::Taint& taint : group->taints) {
+      tolerations.push_back(TaintJson(taint.key, taint.value, taint.effect));
+    }
+    for (Json* object : {&patch, &pod}) {
+      (*object)["metadata"]["labels"][api::kPoolLabel] = admission.pool;
+      (*object)["metadata"]["labels"][api::kGroupLabel] = group->name;
+    }
+  }
+  return DumpJson(patch);
+}
+
+std::string WithdrawPatch(const Job& job, const std::string& refused_node) {
+  std::vector<std::string> refused = job.refused;
+  if (!refused_node.empty()) refused.push_back(refused_node);
+  Json patch = PatchOf(job.resource_version);
+  patch["spec"]["suspend"] = true;
+  patch["metadata"]["annotations"][model::kPlacingAgainAnnotation] = "true";
+  patch["metadata"]["annotations"][api::kRefusedAnnotation] = Join(refused, ",");
+  return DumpJson(patch);
+}
+
+std::string ResumePatch(const Job& job) {
+  Json patch = PatchOf(job.resource_version);
+  patch["spec"]["suspend"] = false;
+  patch["metadata"]["annotations"][model::kPlacingAgainAnnotation] = nullptr;
+  return DumpJson(patch);
+}
+
+std::string NodePatch(JsonView node, const NodeMark& mark) {
+  const JsonView present = node["metadata"]["annotations"];
+  const bool held = !mark.reservation.empty();
+  Json patch = PatchOf(node["metadata"]["resourceVersion"].String());
+  Json& annotations = patch["metadata"]["annotations"];
+  std::vector<std::string> added = Split(present[api::kProtectionsAnnotation].String(), ',');
+  for (const char* key : kProtections) {
+    const bool ours = std::ranges::count(added, key) > 0;
+    if (held && !present[key]) {
+      annotations[key] = "true";
+      if (!ours) added.emplace_back(key);
+    } else if (!held && ours) {
+      annotations[key] = nullptr;
+    }
+  }
+  annotations[api::kProtectionsAnnotation] = held ? Json(Join(added, ",")) : Json();
+  annotations[model::kReservedAnnotation] = held ? Json(mark.reservation) : Json();
+  patch["metadata"]["labels"][api::kReservationKey] =
+      mark.tainted ? Json(mark.reservation) : Json();
+  Json& taints = patch["spec"]["taints"] =
+      ListWithout(node["spec"]["taints"], "key", api::kReservationKey);
+  if (mark.tainted) taints.push_back(TaintJson(api::kReservationKey, mark.reservation));
+  return DumpJson(patch);
+}
+
+}  // namespace weir::steering

@@ -1,0 +1,14 @@
+import pytest
+
+from controller.conftest import draft, scaled_job
+from pools.conftest import machines, pool, scalable_kinds, user
+
+from .work import Reservation
+
+__all__ = ["draft", "machines", "pool", "scalable_kinds", "scaled_job", "user"]
+
+
+@pytest.fixture
+def reserve(kube, namespace):
+    yield lambda name="course", **spec: Reservation(kube, name, {"namespaces": [namespace]} | spec)
+    kube.delete("Reservation", None)

@@ -1,0 +1,1 @@
+weir_unit_test(steering weir_steering weir_executions)

@@ -1,0 +1,221 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "operator/executions/turns.h"
+#include "operator/steering/choose.h"
+
+namespace weir::steering {
+namespace {
+
+using api::Reservation;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Repeat = Reservation::Repeat;
+
+Time At(std::string_view text) { return ParseTime(text).value(); }
+constexpr Time kNow = std::chrono::sys_days(std::chrono::year(2027) / 1 / 15) + 8h;  // a Friday
+
+Reservation Held(std::string name, std::vector<std::string> nodes, Duration from = 0s) {
+  return {.name = std::move(name),
+          .start = kNow + from,
+          .length = 1h,
+          .nodes = std::move(nodes),
+          .namespaces = {"class"},
+          .magnetic = true};
+}
+
+struct World {
+  void Add(const std::string& name, int cores, StringMap labels = {}) {
+    cluster.SetNode({.name = name,
+                     .labels = std::move(labels),
+                     .allocatable = {{"cpu", cores * 1000}, {"pods", 110}}});
+  }
+  void Reserve(const std::vector<Reservation>& reservations) {
+    std::vector<std::shared_ptr<const Reservation>> specs;
+    specs.reserve(reservations.size());
+    for (const Reservation& spec : reservations)
+      specs.push_back(std::make_shared<Reservation>(spec));
+    holdings = Allot(specs, cluster, kNow);
+  }
+  Request Asking(api::Wishes wishes = {}, const std::string& ns = "class") const {
+    return {.pod = {.requests = {{"cpu", 1000}}},
+            .wishes = std::move(wishes),
+            .ns = ns,
+            .open = OpenTo(holdings, ns, {})};
+  }
+  Choice Choose(const Request& request) const {
+    return Chooser(cluster, holdings, kNow).Choose(request);
+  }
+
+  placement::Cluster cluster;
+  Holdings holdings;
+};
+
+TEST(Calendar, RepeatsKeepTheirLocalTime) {
+  struct Case {
+    Repeat repeat;
+    const char* asked;
+    const char* opens;
+  };
+  for (const auto& [repeat, asked, opens] :
+       std::vector<Case>{{Repeat::kDaily, "2020-01-01T00:00:00Z", "2027-01-15T08:00:00Z"},
+                         {Repeat::kDaily, "2027-01-15T08:59:59Z", "2027-01-15T08:00:00Z"},
+                         {Repeat::kDaily, "2027-01-15T09:00:00Z", "2027-01-16T08:00:00Z"},
+                         {Repeat::kWeekdays, "2027-01-15T09:00:00Z", "2027-01-18T08:00:00Z"},
+                         {Repeat::kWeekly, "2027-01-15T09:00:00Z", "2027-01-22T08:00:00Z"},
+                         {Repeat::kDaily, "2027-03-27T12:00:00Z", "2027-03-28T07:00:00Z"},
+                         {Repeat::kDaily, "2027-10-30T12:00:00Z", "2027-10-31T08:00:00Z"}}) {
+    Reservation reservation = Held("a", {});
+    reservation.repeat = repeat;
+    reservation.time_zone = "Europe/Oslo";
+    EXPECT_EQ(FormatTime(WindowFrom(reservation, At(asked))->start), opens) << asked;
+  }
+  EXPECT_FALSE(WindowFrom(Held("once", {}), kNow + 1h));
+  EXPECT_FALSE(IsTimeZone("Europe/Nowhere"));
+}
+
+TEST(Calendar, FindsAnOverlapThatOnlySummerTimeBrings) {
+  Reservation oslo = Held("oslo", {});
+  Reservation utc = Held("utc", {}, -1h);
+  oslo.repeat = utc.repeat = Repeat::kDaily;
+  EXPECT_FALSE(Coincide(oslo, utc, kNow));
+  oslo.time_zone = "Europe/Oslo";
+  EXPECT_TRUE(Coincide(oslo, utc, kNow));
+}
+
+TEST(Holdings, AFailedNodeIsReplacedWithoutTakingAnothers) {
+  World world;
+  for (const char* name : {"n1", "n2", "n3", "n10"}) world.Add(name, 4);
+  world.cluster.SetNode({.name = "n4", .cordoned = true});
+  Reservation counted = Held("a", {});
+  counted.node_count = 2;
+  counted.held = {"n4", "n10"};
+  Reservation named = Held("b", {"n1"});
+  named.held = named.nodes;
+  world.Reserve({counted, named, Held("c", {"n10"}), Held("d", {"n10"}, 1h)});
+  EXPECT_THAT(world.holdings["a"].nodes, ElementsAre("n2", "n10"));
+  EXPECT_THAT(world.holdings["c"].message, HasSubstr("reservation a holds node n10"));
+  EXPECT_FALSE(world.holdings["d"].refused);
+}
+
+RC_GTEST_PROP(Holdings, NoNodeIsHeldTwiceAtOnce, ()) {
+  World world;
+  for (int i = 0; i < 6; ++i) world.Add(fmt::format("n{}", i), 4);
+  std::vector<Reservation> reservations;
+  for (int i = 0; i < 5; ++i) {
+    Reservation spec = Held(fmt::format("r{}", i), {fmt::format("n{}", *rc::gen::inRange(0, 6))},
+                            *rc::gen::inRange(-1, 5) * 30min);
+    spec.node_count = *rc::gen::inRange(0, 4);
+    if (*rc::gen::arbitrary<bool>()) spec.held = spec.nodes;
+    reservations.push_back(spec);
+  }
+  world.Reserve(reservations);
+  for (const auto& [name, ours] : world.holdings) {
+    for (const auto& [other, theirs] : world.holdings) {
+      if (name == other || !Coincide(*ours.spec, *theirs.spec, kNow)) continue;
+      RC_ASSERT(std::ranges::find_first_of(ours.nodes, theirs.nodes) == ours.nodes.end());
+    }
+  }
+}
+
+RC_GTEST_PROP(NaturalOrder, FollowsNumbers, (uint32_t a, uint32_t b)) {
+  RC_ASSERT(NaturallyBefore(fmt::format("n{}-x", a), fmt::format("n{}-x", b)) == (a < b));
+}
+
+TEST(Choose, FollowsTheOrder) {
+  World world;
+  world.Add("n10", 8, {{"rack", "r9"}});
+  world.Add("n2", 4);
+  world.Add("n3", 2, {{"rack", "r10"}});
+  world.Add("n4", 8);
+  for (const auto& [key, node] :
+       StringMap{{"Name", "n2"}, {"LessCores", "n3"}, {"MoreCores", "n4"}, {"Label:rack", "n10"}}) {
+    EXPECT_EQ(world.Choose(world.Asking({.order = {key}})).node, node) << key;
+  }
+  EXPECT_EQ(world.Choose(world.Asking({.order = {"Size"}})).wait->reason,
+            model::Reason::kInvalidSpec);
+}
+
+TEST(Choose, APodThatNeedsAPinReturnsToARefusedNodeLast) {
+  World world;
+  world.Add("n1", 4, {{"rack", "a"}});
+  world.Add("n2", 4, {{"rack", "b"}});
+  Request request = world.Asking({.node_labels = {"rack"}});
+  request.refused = {"n1"};
+  EXPECT_EQ(world.Choose(request).node_labels["rack"], "b");
+  request.refused = {"n1", "n2"};
+  EXPECT_EQ(world.Choose(request).node, "n1");
+}
+
+TEST(Choose, DeadlinesDecideWhoIsAttractedAndWhoIsKeptOff) {
+  World world;
+  world.Add("n1", 4);
+  world.Add("n2", 4);
+  Reservation reservation = Held("a", {"n2"});
+  world.Reserve({reservation});
+  Request request = world.Asking();
+  EXPECT_EQ(world.Choose(request).node, "n2");
+  request.deadline = 2h;
+  EXPECT_EQ(world.Choose(request).node, "");
+  reservation.flex = true;
+  world.Reserve({reservation});
+  EXPECT_EQ(world.Choose(request).node, "n2");
+
+  world.Reserve({Held("later", {"n1"}, 1h)});
+  Request outsider = world.Asking({.order = {"Name"}}, "other");
+  outsider.deadline = 1h;
+  EXPECT_EQ(world.Choose(outsider).node, "n1");
+  outsider.deadline = 61min;
+  EXPECT_EQ(world.Choose(outsider).node, "n2");
+}
+
+RC_GTEST_PROP(Choose, FillsAReservationExactlyAndNeverSpillsFromANamedOne, (bool named)) {
+  World world;
+  const int cores = *rc::gen::inRange(1, 20);
+  world.Add("inside", cores);
+  world.Add("elsewhere", 100);
+  world.Reserve({Held("a", {"inside"})});
+  Chooser chooser(world.cluster, world.holdings, kNow);
+  for (int i = 0; i < 25; ++i) {
+    RC_ASSERT(chooser.Choose(world.Asking({.order = {"MoreCores"}}, "other")).node == "elsewhere");
+    const Choice choice = chooser.Choose(world.Asking({.reservation = named ? "a" : ""}));
+    RC_ASSERT(choice.node == (i < cores ? "inside" : ""));
+    RC_ASSERT(choice.wait.has_value() == (named && i >= cores));
+    RC_ASSERT(choice.tolerated.empty() == (i >= cores));
+  }
+}
+
+TEST(Choose, PlacesAThousandPodsOnFiveThousandNodesInTurn) {
+  World world;
+  for (int i = 0; i < 5000; ++i) world.Add(fmt::format("n{}", i), 1);
+  Chooser chooser(world.cluster, world.holdings, kNow);
+  const Request request = world.Asking({.order = {"Name"}});
+  for (int i = 0; i < 1000; ++i) ASSERT_EQ(chooser.Choose(request).node, fmt::format("n{}", i));
+}
+
+RC_GTEST_PROP(Turns, GiveTheLowestFreeSlotAndALeastUsedSet, (const std::vector<uint8_t>& steps)) {
+  const api::ScaledJob spec{.assignments = {{"a"}, {"b"}, {"c"}}};
+  executions::Ledger ledger({"work", "uid"}, {});
+  for (const uint8_t step : steps) {
+    if (step % 3 == 0 && !ledger.open().empty()) {
+      ledger.Abandon(std::next(ledger.open().begin(), step % std::ssize(ledger.open()))->first,
+                     false);
+      continue;
+    }
+    const executions::Berth berth = executions::Turns(spec, ledger).Next("");
+    std::map<std::string, int> uses;
+    int64_t below = 0;
+    for (const auto& [sequence, execution] : ledger.open()) {
+      RC_ASSERT(execution.berth.slot != berth.slot);
+      below += execution.berth.slot < berth.slot ? 1 : 0;
+      ++uses[execution.berth.assignment];
+    }
+    RC_ASSERT(below == berth.slot);
+    RC_ASSERT(uses[berth.assignment] == std::min({uses["a"], uses["b"], uses["c"]}));
+    ledger.Expect("", kNow, berth);
+  }
+}
+
+}  // namespace
+}  // namespace weir::steering
