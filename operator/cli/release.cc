@@ -4,9 +4,9 @@
 
 #include "base/async.h"
 #include "operator/controllers/calls.h"
-#include "operator/controllers/reservations.h"
+#include "operator/controllers/pools/scale_driver.h"
 #include "operator/controllers/resources.h"
-#include "operator/controllers/scale_driver.h"
+#include "operator/controllers/steering/reservations.h"
 #include "operator/kube/leader_election.h"
 #include "operator/model/job.h"
 #include "operator/steering/patches.h"

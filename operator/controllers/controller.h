@@ -6,13 +6,13 @@
 #include <set>
 #include <string>
 
-#include "operator/controllers/admitter.h"
 #include "operator/controllers/cluster_watch.h"
-#include "operator/controllers/credentials.h"
-#include "operator/controllers/pools.h"
-#include "operator/controllers/reconciler.h"
-#include "operator/controllers/reservations.h"
-#include "operator/controllers/steerer.h"
+#include "operator/controllers/pools/pools.h"
+#include "operator/controllers/scaled_job/credentials.h"
+#include "operator/controllers/scaled_job/reconciler.h"
+#include "operator/controllers/steering/admitter.h"
+#include "operator/controllers/steering/reservations.h"
+#include "operator/controllers/steering/steerer.h"
 #include "operator/kube/event_recorder.h"
 
 namespace weir::controllers {

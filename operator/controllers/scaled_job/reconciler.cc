@@ -1,4 +1,4 @@
-#include "operator/controllers/reconciler.h"
+#include "operator/controllers/scaled_job/reconciler.h"
 
 #include <algorithm>
 

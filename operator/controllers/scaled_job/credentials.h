@@ -8,7 +8,7 @@
 #include "operator/api/authentication.h"
 #include "operator/api/scaled_job.h"
 #include "operator/controllers/options.h"
-#include "operator/controllers/source_reader.h"
+#include "operator/controllers/scaled_job/source_reader.h"
 #include "operator/kube/cache.h"
 #include "operator/model/reason.h"
 #include "scalers/trigger_config.h"

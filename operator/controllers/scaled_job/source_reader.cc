@@ -1,4 +1,4 @@
-#include "operator/controllers/source_reader.h"
+#include "operator/controllers/scaled_job/source_reader.h"
 
 namespace weir::controllers {
 namespace {

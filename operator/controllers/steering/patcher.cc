@@ -1,4 +1,4 @@
-#include "operator/controllers/patcher.h"
+#include "operator/controllers/steering/patcher.h"
 
 #include "base/async.h"
 #include "base/log.h"

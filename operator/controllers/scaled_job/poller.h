@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "operator/controllers/trigger_reader.h"
+#include "operator/controllers/scaled_job/trigger_reader.h"
 #include "operator/executions/ledger.h"
 
 namespace weir::controllers {

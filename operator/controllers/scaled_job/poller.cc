@@ -1,4 +1,4 @@
-#include "operator/controllers/poller.h"
+#include "operator/controllers/scaled_job/poller.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "operator/controllers/patcher.h"
+#include "operator/controllers/steering/patcher.h"
 #include "operator/steering/choose.h"
 #include "operator/steering/work.h"
 

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "operator/controllers/placeholders.h"
-#include "operator/controllers/pool_recorder.h"
-#include "operator/controllers/pool_seat.h"
-#include "operator/controllers/scale_driver.h"
+#include "operator/controllers/pools/placeholders.h"
+#include "operator/controllers/pools/pool_recorder.h"
+#include "operator/controllers/pools/pool_seat.h"
+#include "operator/controllers/pools/scale_driver.h"
 
 namespace weir::controllers {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "operator/controllers/pool_reconciler.h"
+#include "operator/controllers/pools/pool_reconciler.h"
 #include "operator/kube/cache.h"
 
 namespace weir::controllers {

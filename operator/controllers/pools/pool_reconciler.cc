@@ -1,9 +1,9 @@
-#include "operator/controllers/pool_reconciler.h"
+#include "operator/controllers/pools/pool_reconciler.h"
 
 #include <algorithm>
 
 #include "operator/controllers/cluster_watch.h"
-#include "operator/controllers/reservations.h"
+#include "operator/controllers/steering/reservations.h"
 
 namespace weir::controllers {
 namespace {

@@ -1,11 +1,11 @@
-#include "operator/controllers/entrance.h"
+#include "operator/controllers/steering/entrance.h"
 
 #include <algorithm>
 
 #include "base/json_document.h"
 #include "operator/api/names.h"
-#include "operator/controllers/reservations.h"
-#include "operator/controllers/steerer.h"
+#include "operator/controllers/steering/reservations.h"
+#include "operator/controllers/steering/steerer.h"
 #include "operator/executions/manifest.h"
 #include "operator/steering/patches.h"
 

@@ -1,4 +1,4 @@
-#include "operator/controllers/job_creator.h"
+#include "operator/controllers/scaled_job/job_creator.h"
 
 #include "base/async.h"
 #include "base/backoff.h"

@@ -4,13 +4,13 @@
 #include <optional>
 #include <vector>
 
-#include "operator/controllers/dry_runs.h"
-#include "operator/controllers/entrance.h"
-#include "operator/controllers/job_creator.h"
-#include "operator/controllers/job_deleter.h"
-#include "operator/controllers/poller.h"
-#include "operator/controllers/pool_seat.h"
-#include "operator/controllers/recorder.h"
+#include "operator/controllers/pools/pool_seat.h"
+#include "operator/controllers/scaled_job/dry_runs.h"
+#include "operator/controllers/scaled_job/job_creator.h"
+#include "operator/controllers/scaled_job/job_deleter.h"
+#include "operator/controllers/scaled_job/poller.h"
+#include "operator/controllers/scaled_job/recorder.h"
+#include "operator/controllers/steering/entrance.h"
 
 namespace weir::controllers {
 

@@ -1,11 +1,11 @@
-#include "operator/controllers/admitter.h"
+#include "operator/controllers/steering/admitter.h"
 
 #include <algorithm>
 
 #include "base/log.h"
 #include "operator/api/names.h"
-#include "operator/controllers/reservations.h"
-#include "operator/controllers/steerer.h"
+#include "operator/controllers/steering/reservations.h"
+#include "operator/controllers/steering/steerer.h"
 #include "operator/steering/patches.h"
 
 namespace weir::controllers {

@@ -1,6 +1,6 @@
-#include "operator/controllers/trigger_reader.h"
+#include "operator/controllers/scaled_job/trigger_reader.h"
 
-#include "operator/controllers/credentials.h"
+#include "operator/controllers/scaled_job/credentials.h"
 
 namespace weir::controllers {
 namespace {

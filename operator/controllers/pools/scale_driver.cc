@@ -1,4 +1,4 @@
-#include "operator/controllers/scale_driver.h"
+#include "operator/controllers/pools/scale_driver.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "base/json_document.h"
 #include "base/log.h"
 #include "operator/controllers/calls.h"
-#include "operator/controllers/machines.h"
+#include "operator/controllers/pools/machines.h"
 #include "operator/model/bound_pod.h"
 
 namespace weir::controllers {

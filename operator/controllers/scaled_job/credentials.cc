@@ -1,4 +1,4 @@
-#include "operator/controllers/credentials.h"
+#include "operator/controllers/scaled_job/credentials.h"
 
 #include <algorithm>
 

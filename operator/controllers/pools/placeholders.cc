@@ -1,4 +1,4 @@
-#include "operator/controllers/placeholders.h"
+#include "operator/controllers/pools/placeholders.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-#include "operator/controllers/reservations.h"
+#include "operator/controllers/steering/reservations.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "operator/controllers/recorder.h"
+#include "operator/controllers/scaled_job/recorder.h"
 
 #include "base/log.h"
 #include "operator/controllers/metrics.h"

@@ -1,4 +1,4 @@
-#include "operator/controllers/dry_runs.h"
+#include "operator/controllers/scaled_job/dry_runs.h"
 
 #include <nlohmann/json.hpp>
 

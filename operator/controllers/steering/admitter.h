@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "operator/controllers/patcher.h"
-#include "operator/controllers/pool_seat.h"
+#include "operator/controllers/pools/pool_seat.h"
+#include "operator/controllers/steering/patcher.h"
 #include "operator/kube/cache.h"
 #include "operator/steering/work.h"
 

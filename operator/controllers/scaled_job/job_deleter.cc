@@ -1,4 +1,4 @@
-#include "operator/controllers/job_deleter.h"
+#include "operator/controllers/scaled_job/job_deleter.h"
 
 #include <ranges>
 

@@ -1,4 +1,4 @@
-#include "operator/controllers/machines.h"
+#include "operator/controllers/pools/machines.h"
 
 #include <algorithm>
 #include <set>

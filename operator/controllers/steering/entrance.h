@@ -5,7 +5,7 @@
 #include <string>
 
 #include "operator/api/worker_pool.h"
-#include "operator/controllers/patcher.h"
+#include "operator/controllers/steering/patcher.h"
 #include "operator/executions/turns.h"
 #include "operator/steering/choose.h"
 #include "operator/steering/work.h"

@@ -1,4 +1,4 @@
-#include "operator/controllers/pool_recorder.h"
+#include "operator/controllers/pools/pool_recorder.h"
 
 #include <nlohmann/json.hpp>
 

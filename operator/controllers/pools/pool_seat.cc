@@ -1,11 +1,11 @@
-#include "operator/controllers/pool_seat.h"
+#include "operator/controllers/pools/pool_seat.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/json_document.h"
 #include "operator/controllers/cluster_watch.h"
-#include "operator/controllers/pools.h"
+#include "operator/controllers/pools/pools.h"
 
 namespace weir::controllers {
 namespace {

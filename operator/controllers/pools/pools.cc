@@ -1,4 +1,4 @@
-#include "operator/controllers/pools.h"
+#include "operator/controllers/pools/pools.h"
 
 #include <algorithm>
 
