@@ -51,6 +51,17 @@ void ClearWait(Json& annotations) {
   annotations[api::kMessageAnnotation] = nullptr;
 }
 
+// `patch` is for a pod or a template, and `spec` is the one that it has now.
+void SendToGroup(Json& patch, JsonView spec, const std::string& pool, const api::Group& group) {
+  patch["metadata"]["labels"][api::kPoolLabel] = pool;
+  patch["metadata"]["labels"][api::kGroupLabel] = group.name;
+  patch["spec"]["nodeSelector"] = group.selector;
+  Json& tolerations = patch["spec"]["tolerations"] = ListWithout(spec["tolerations"]);
+  for (const model::Taint& taint : group.taints) {
+    tolerations.push_back(TaintJson(taint.key, taint.value, taint.effect));
+  }
+}
+
 }  // namespace
 
 std::string SteerPatch(const Pod& pod, const Choice& choice) {
@@ -99,16 +110,17 @@ std::string AdmitPatch(const Job& job, const Admission& admission) {
     gates.push_back(Json::object({{"name", api::kGate}}));
   }
   if (const api::Group* group = admission.group) {
-    pod["spec"]["nodeSelector"] = group->selector;
-    Json& tolerations = pod["spec"]["tolerations"] = ListWithout(spec["tolerations"]);
-    for (const model::Taint& taint : group->taints) {
-      tolerations.push_back(TaintJson(taint.key, taint.value, taint.effect));
-    }
-    for (Json* object : {&patch, &pod}) {
-      (*object)["metadata"]["labels"][api::kPoolLabel] = admission.pool;
-      (*object)["metadata"]["labels"][api::kGroupLabel] = group->name;
-    }
+    SendToGroup(pod, spec, admission.pool, *group);
+    patch["metadata"]["labels"] = pod["metadata"]["labels"];
   }
+  return DumpJson(patch);
+}
+
+std::string AdmitPatch(const Pod& pod, const api::Group& group) {
+  const Json spec = Json::parse(pod.ask->spec);
+  Json patch = PatchOf(pod.resource_version);
+  ClearWait(patch["metadata"]["annotations"]);
+  SendToGroup(patch, spec, pod.pool, group);
   return DumpJson(patch);
 }
 

@@ -26,6 +26,9 @@ struct Admission {
 
 std::string AdmitPatch(const Job& job, const Admission& admission);
 
+// Sends a lone pod to a group of its pool. The gate stays, for steering.
+std::string AdmitPatch(const Pod& pod, const api::Group& group);
+
 // Suspending a Job takes its pending pods away without using up a retry.
 std::string WithdrawPatch(const Job& job, const std::string& refused_node);
 std::string ResumePatch(const Job& job);

@@ -61,6 +61,10 @@ std::optional<Pod> ParsePod(JsonView pod) {
              .bound = pod["spec"]["nodeName"].String(),
              .unschedulable = HasCondition(pod, "PodScheduled", "reason", "Unschedulable"),
              .told = annotations[api::kMessageAnnotation].String()};
+  if (!parsed.expects_job && !metadata["labels"][api::kScaledJobLabel]) {
+    parsed.pool = Trim(annotations[api::kPoolLabel].String());
+    parsed.group = metadata["labels"][api::kGroupLabel].String();
+  }
   for (JsonView owner : metadata["ownerReferences"].Items()) {
     if (owner["kind"].String() != "Job") continue;
     parsed.job = owner["name"].String();

@@ -35,6 +35,9 @@ struct Pod {
   std::string chosen;  // the node that it is pinned to
   std::string bound;
   bool unschedulable = false;
+  // Set only where no Job was admitted on its behalf. It has a group once the pool has let it in.
+  std::string pool;
+  std::string group;
   std::string told;                // why it waits, as it is written on it
   std::shared_ptr<const Ask> ask;  // null once it is bound
 

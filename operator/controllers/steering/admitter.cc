@@ -13,11 +13,12 @@ namespace {
 
 using steering::Job;
 
-std::shared_ptr<const api::ScaledJob> AsScaledJob(const Job& job) {
+std::shared_ptr<const api::ScaledJob> AsScaledJob(const std::string& pool, int pods,
+                                                  const steering::Ask* ask) {
   auto spec = std::make_shared<api::ScaledJob>();
-  spec->job.pods = job.pods;
-  spec->pool = job.ask->pool;
-  spec->wishes = job.ask->wishes;
+  spec->job.pods = pods;
+  spec->pool = pool;
+  if (ask != nullptr) spec->wishes = ask->wishes;
   return spec;
 }
 
@@ -29,10 +30,22 @@ void Book(steering::Chooser& chooser, const steering::Request& request, int64_t 
 
 }  // namespace
 
-Admitter::Guest::Guest(Context& context, const kube::Key& key, const Job& job)
-    : handle{context, {key.ns, "job/" + key.name}},
-      ledger({key.name, job.uid}, {}),
-      seat(handle, AsScaledJob(job), ledger, tally) {}
+Admitter::Guest::Guest(Context& context, kube::Key key, std::string owner_uid,
+                       std::shared_ptr<const api::ScaledJob> spec)
+    : handle{context, std::move(key)},
+      uid(std::move(owner_uid)),
+      ledger({"guest", uid}, {}),
+      seat(handle, std::move(spec), ledger, tally) {}
+
+void Admitter::Guest::Occupy(const std::optional<std::string>& group,
+                             const std::vector<const steering::Pod*>& pods, Time now) {
+  ledger = {{"guest", uid}, {}};
+  if (!group) return;
+  const std::string name = ledger.naming().Name(ledger.Expect("", now, {seat.spec().pool, *group}));
+  for (const steering::Pod* pod : pods) {
+    ledger.SetPod(name, {.uid = pod->uid, .node = pod->bound}, now);
+  }
+}
 
 Admitter::Admitter(const Handle& handle)
     : handle_(handle),
@@ -52,12 +65,24 @@ void Admitter::OnJob(const kube::Key& key, const Job* before, const Job* after) 
 
 Admitter::Guest* Admitter::GuestOf(const kube::Key& key, const Job& job) {
   if (job.ask->pool.empty()) return nullptr;
-  return &guests_.try_emplace(key, handle_.context, key, job).first->second;
+  return &guests_
+              .try_emplace(key, handle_.context, kube::Key{key.ns, "job/" + key.name}, job.uid,
+                           AsScaledJob(job.ask->pool, job.pods, job.ask.get()))
+              .first->second;
 }
 
 void Admitter::Admit(Time now) {
+  const std::map<kube::Key, const steering::Pod*> lone = handle_.context.steerer.LonePods();
+  std::erase_if(pod_guests_, [&](const auto& entry) {
+    const auto& [key, guest] = entry;
+    const auto pod = lone.find(key);
+    const bool gone = pod == lone.end() || pod->second->uid != guest.uid ||
+                      pod->second->pool != guest.seat.spec().pool;
+    if (gone) patcher_.Forget(kube::kPods, key);
+    return gone;
+  });
   std::optional<steering::Chooser> chooser =
-      idle() ? std::nullopt : handle_.context.steerer.MakeChooser(now);
+      idle() && lone.empty() ? std::nullopt : handle_.context.steerer.MakeChooser(now);
   if (!chooser) return;
   std::vector<std::pair<Time, kube::Key>> line;
   for (const auto& [key, job] : jobs_) {
@@ -66,6 +91,7 @@ void Admitter::Admit(Time now) {
   }
   std::ranges::sort(line);
   for (const auto& [created, key] : line) Consider(key, *jobs_.Find(key), *chooser, now);
+  for (const auto& [key, pod] : lone) AdmitPod(key, *pod, *chooser, now);
 }
 
 // A Job that has been admitted takes room before it has pods.
@@ -80,14 +106,58 @@ void Admitter::Account(const kube::Key& key, const Job& job, steering::Chooser& 
   }
   Guest* guest = GuestOf(key, job);
   if (guest == nullptr) return;
-  executions::Ledger& ledger = guest->ledger = {{key.name, job.uid}, {}};
-  if (active) {
-    const std::string& group = admitted == admitted_.end() ? job.group : admitted->second;
-    const std::string name = ledger.naming().Name(ledger.Expect("", now, {job.ask->pool, group}));
-    for (const steering::Pod* pod : pods)
-      ledger.SetPod(name, {.uid = pod->uid, .node = pod->bound}, now);
-  }
+  const std::string& group = admitted == admitted_.end() ? job.group : admitted->second;
+  guest->Occupy(active ? std::optional(group) : std::nullopt, pods, now);
   if (active || !job.awaits_admission) guest->seat.Ask(0, &job.ask->pod, {}, now);
+}
+
+bool Admitter::MayEnter(const Applicant& applicant, steering::Chooser& chooser, Time now) {
+  const steering::Request& request = applicant.request;
+  std::optional<model::Cause> wait = handle_.context.steerer.Inability(request.wishes);
+  if (!wait) wait = chooser.WhyBarred(request);
+  if (!wait && request.wishes.needs_node()) {
+    steering::Room room = chooser.Measure(request);
+    if (room.pods < applicant.pods) wait = std::move(room.shortage);
+  }
+  if (applicant.guest != nullptr) {
+    PoolSeat& seat = applicant.guest->seat;
+    const steering::Holdings* holdings = handle_.context.reservations.holdings();
+    const model::PodSpec pod =
+        holdings == nullptr ? request.pod : steering::AsSteered(request, *holdings, now);
+    seat.Ask(wait ? 0 : 1, &pod, {}, now);
+    const pools::Grant& grant = seat.grant();
+    if (!wait && (!seat.answered() || grant.total() == 0)) {
+      if (!seat.answered() || grant.blockers.empty()) return false;
+      wait = *std::ranges::min_element(grant.blockers, {}, &model::Cause::reason);
+    }
+  }
+  if (wait) patcher_.Tell(applicant.target, applicant.uid, applicant.told, *wait);
+  return !wait && !handle_.context.options.dry_run;
+}
+
+void Admitter::AdmitPod(const kube::Key& key, const steering::Pod& pod, steering::Chooser& chooser,
+                        Time now) {
+  Guest& guest = pod_guests_
+                     .try_emplace(key, handle_.context, kube::Key{key.ns, "pod/" + key.name},
+                                  pod.uid, AsScaledJob(pod.pool, 1, pod.ask.get()))
+                     .first->second;
+  const std::optional<std::string> group = pod.group.empty() ? guest.sent_to : pod.group;
+  guest.Occupy(group, {&pod}, now);
+  if (group || !pod.gated || pod.terminating) {
+    guest.seat.Ask(0, pod.ask ? &pod.ask->pod : nullptr, {}, now);
+    return;
+  }
+  const Target target{kube::kPods, key, pod.resource_version};
+  const steering::Request request = handle_.context.steerer.RequestFor(key.ns, *pod.ask);
+  if (!MayEnter({target, pod.uid, pod.told, request, 1, &guest}, chooser, now)) return;
+  const std::shared_ptr<const api::Group> granted = guest.seat.Spend(1, now).front().first;
+  log::Info("admitting a pod", {{"pod", key.ToString()}});
+  guest.sent_to = granted->name;
+  guest.Occupy(guest.sent_to, {&pod}, now);
+  patcher_.Send(target, steering::AdmitPatch(pod, *granted), [this, key] {
+    if (auto found = pod_guests_.find(key); found != pod_guests_.end())
+      found->second.sent_to.reset();
+  });
 }
 
 void Admitter::Consider(const kube::Key& key, const Job& job, steering::Chooser& chooser,
@@ -95,28 +165,8 @@ void Admitter::Consider(const kube::Key& key, const Job& job, steering::Chooser&
   const Steerer& steerer = handle_.context.steerer;
   const steering::Request request = steerer.RequestFor(key.ns, *job.ask);
   const Target target{kube::kJobs, key, job.resource_version};
-  std::optional<model::Cause> wait = steerer.Inability(request.wishes);
-  if (!wait) wait = chooser.WhyBarred(request);
-  if (!wait && request.wishes.needs_node()) {
-    if (steering::Room room = chooser.Measure(request); room.pods < job.pods) wait = room.shortage;
-  }
   Guest* guest = GuestOf(key, job);
-  if (guest != nullptr) {
-    const steering::Holdings* holdings = handle_.context.reservations.holdings();
-    const model::PodSpec pod =
-        holdings == nullptr ? request.pod : steering::AsSteered(request, *holdings, now);
-    guest->seat.Ask(wait ? 0 : 1, &pod, {}, now);
-    const pools::Grant& grant = guest->seat.grant();
-    if (!wait && (!guest->seat.answered() || grant.total() == 0)) {
-      if (!guest->seat.answered() || grant.blockers.empty()) return;
-      wait = *std::ranges::min_element(grant.blockers, {}, &model::Cause::reason);
-    }
-  }
-  if (wait) {
-    patcher_.Tell(target, job.uid, job.told, *wait);
-    return;
-  }
-  if (handle_.context.options.dry_run) return;
+  if (!MayEnter({target, job.uid, job.told, request, job.pods, guest}, chooser, now)) return;
   // A pool follows a plain Job's pods only by their having passed the gate.
   steering::Admission admission{.gate = guest != nullptr || steerer.NeedsGate(request, now),
                                 .pool = job.ask->pool};

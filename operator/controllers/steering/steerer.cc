@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "operator/api/names.h"
 #include "operator/controllers/cluster_watch.h"
 #include "operator/controllers/steering/reservations.h"
 #include "operator/placement/fit.h"
@@ -64,6 +63,14 @@ std::vector<const Pod*> Steerer::PodsOf(const std::string& job_uid) const {
   for (auto [entry, last] = by_job_.equal_range(job_uid); entry != last; ++entry)
     pods.push_back(entry->second);
   return pods;
+}
+
+std::map<kube::Key, const Pod*> Steerer::LonePods() const {
+  std::map<kube::Key, const Pod*> lone;
+  for (const auto& [key, tracked] : pods_) {
+    if (!tracked.pod.pool.empty()) lone.emplace(key, &tracked.pod);
+  }
+  return lone;
 }
 
 const steering::Job* Steerer::JobOf(const kube::Key& key, const Pod& pod) const {
@@ -140,6 +147,7 @@ void Steerer::Steer(Time now) {
 
 void Steerer::Place(steering::Chooser& chooser, const kube::Key& key, Tracked& tracked) {
   const Pod& pod = tracked.pod;
+  if (!pod.pool.empty() && pod.group.empty()) return;
   const steering::Job* job = JobOf(key, pod);
   if (job == nullptr && pod.expects_job && !pod.job.empty()) return;
   steering::Ask ask = *pod.ask;
@@ -150,12 +158,7 @@ void Steerer::Place(steering::Chooser& chooser, const kube::Key& key, Tracked& t
   steering::Request request = RequestFor(key.ns, ask);
   if (job != nullptr) request.refused = job->refused;
 
-  std::optional<model::Cause> unable = Inability(ask.wishes);
-  if (!ask.pool.empty() && !pod.expects_job && !ask.labels.contains(api::kPoolLabel)) {
-    unable = {Reason::kPoolUnavailable,
-              "A pool admits Jobs, not single pods. Put weir.dev/pool on a suspended Job with the "
-              "label weir.dev/managed, or remove it."};
-  }
+  const std::optional<model::Cause> unable = Inability(ask.wishes);
   const steering::Choice choice =
       unable ? steering::Choice{.wait = unable} : chooser.Choose(request);
   const Target target{kube::kPods, key, pod.resource_version};

@@ -33,6 +33,8 @@ class Steerer {
   std::optional<model::Cause> Inability(const api::Wishes& wishes) const;
   bool NeedsGate(const steering::Request& request, Time now) const;
   std::vector<const steering::Pod*> PodsOf(const std::string& job_uid) const;
+  // Pods that ask a pool for room themselves. They stay gated until it has let them in.
+  std::map<kube::Key, const steering::Pod*> LonePods() const;
 
  private:
   struct Tracked {

@@ -6,6 +6,7 @@ from controller.subject import SIMULATED, name_of, resource
 from harness import holds_for, wait_until
 
 from .work import (
+    GATE,
     ONE_CORE,
     add_nodes,
     bound,
@@ -79,6 +80,30 @@ def test_groups_fill_in_order(operator, cluster, kube, nodes, pool, user):
     first = next(p for p in work.pods() if p["spec"]["nodeName"] == "premises")
     nodes.finish_pod(first)
     assert bound(kube, 3)["plain"]["spec"]["nodeName"] == "premises"
+
+
+def test_lone_pods_share_a_pool_across_a_restart(operator, cluster, kube, nodes, pool):
+    def reason_of(name):
+        return kube.get("Pod", name)["metadata"]["annotations"].get("weir.dev/reason")
+
+    def create(name):
+        pod = resource("Pod", name, spec=pod_spec(cluster, nodeSelector={}, schedulingGates=GATE))
+        pod["metadata"]["annotations"] = {"weir.dev/pool": "main"}
+        kube.create(pod)
+
+    nodes.add("lab", cpu=4, memory="8Gi", labels={"site": "lab"}, taints=["lab=yes:NoSchedule"])
+    group = {"name": "lab", "nodeSelector": {"site": "lab"}, "maxNodes": 1}
+    group["taints"] = [{"key": "lab", "value": "yes", "effect": "NoSchedule"}]
+    pool(group | {"capacity": {"cpu": 4, "memory": "8Gi"}}, maxExecutions=1)
+    create("first")
+    assert spread(bound(kube, 1)) == {"lab": 1}
+    operator.kill()
+    create("second")
+    operator.start()
+    wait_until(lambda: reason_of("second") == "PoolAtLimit", "the second to be told why")
+    nodes.finish_pod(kube.get("Pod", "first"))
+    assert bound(kube, 1)["second"]["spec"]["nodeName"] == "lab"
+    assert reason_of("second") is None
 
 
 @pytest.mark.parametrize("fate", ["taken", "lost"])
