@@ -36,11 +36,11 @@ def test_a_client_certificate_is_no_use_without_its_key(probe, ca):
             {"cert": client.cert.read_text(), "key": key, "keyPassword": "phrase"}
         )
         assert probe.open(owner).value() == 3
-        for change in [
-            {"keyPassword": None},
-            {"keyPassword": "guess"},
-            {"key": ca.client("another").key.read_text()},
+        for change, words in [
+            ({"keyPassword": None}, "keyPassword does not open it"),
+            ({"keyPassword": "guess"}, "keyPassword does not open it"),
+            ({"key": ca.client("another").key.read_text()}, "key does not belong to cert"),
         ]:
-            probe.open(owner.but(change)).fails_with("cannot load the client certificate")
+            assert words in probe.refusal(owner.but(change))
         probe.open(anonymous).fails_with("a client certificate that it trusts")
         assert len(server.requests) == 1
