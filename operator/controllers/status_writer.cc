@@ -5,7 +5,6 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "operator/controllers/resources.h"
-#include "operator/decision/record.h"
 
 namespace weir::controllers {
 namespace {
@@ -24,37 +23,31 @@ kube::Request StatusPatch(const kube::Resource& kind, const kube::Key& key, cons
       .body = DumpJson(patch)};
 }
 
-StatusWriter::StatusWriter(const Handle& handle, std::string uid, api::Status stored)
-    : handle_(handle), uid_(std::move(uid)), stored_(std::move(stored)) {}
-
-void StatusWriter::Sync(const api::Status& status, Time now) {
-  if (!task_.empty()) return;
-  if (handle_.context.options.dry_run) {
-    stored_ = status;
-    return;
-  }
-  const decision::Urgency urgency = decision::Compare(stored_, status);
+bool StatusWriter::Due(decision::Urgency urgency, Time now) {
   // After a failure the server may hold anything, so even the same status is written again.
-  if (urgency == decision::Urgency::kNone && failures_ == 0) return;
+  if (!task_.empty() || (urgency == decision::Urgency::kNone && failures_ == 0)) return false;
   Duration wait = Backoff(failures_, 200ms, 30s);
   if (urgency == decision::Urgency::kFigures) wait = std::max(wait, kFiguresEvery);
-  if (const Time due = DueAfter(last_attempt_, wait, now); now < due) {
-    handle_.WakeAt(due);
-    return;
-  }
-  task_.Spawn(Write(status));
+  const Time due = DueAfter(last_attempt_, wait, now);
+  if (now < due) handle_.WakeAt(due);
+  return now >= due;
 }
 
-Task<> StatusWriter::Write(api::Status status) {
-  const kube::ApiResult reply = co_await handle_.context.client.Send(
-      StatusPatch(kScaledJobs, handle_.key, uid_, api::ToJson(status)));
+void StatusWriter::Write(const Json& status, std::function<void()> on_stored) {
+  if (handle_.context.options.dry_run) return on_stored();
+  task_.Spawn(Send(StatusPatch(kind_, handle_.key, uid_, status), std::move(on_stored)));
+}
+
+Task<> StatusWriter::Send(kube::Request request, std::function<void()> on_stored) {
+  const kube::ApiResult reply = co_await handle_.context.client.Send(std::move(request));
   last_attempt_ = Now();
   failures_ = reply ? 0 : failures_ + 1;
   if (reply) {
-    stored_ = std::move(status);
+    on_stored();
   } else if (reply.error().code != 404) {
     log::Warning("cannot write status",
-                 {{"scaledJob", handle_.key.ToString()}, {"error", reply.error().message}});
+                 {{"object", fmt::format("{} {}", kind_.kind, handle_.key.ToString())},
+                  {"error", reply.error().message}});
   }
   handle_.Wake();
 }

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
-#include "operator/api/status.h"
 #include "operator/controllers/context.h"
+#include "operator/decision/record.h"
 
 namespace weir::controllers {
 
@@ -14,18 +15,19 @@ kube::Request StatusPatch(const kube::Resource& kind, const kube::Key& key, cons
 // Keeps the stored status in step: a change of reason at once, of figures at most every 5 s.
 class StatusWriter {
  public:
-  StatusWriter(const Handle& handle, std::string uid, api::Status stored);
+  StatusWriter(const Handle& handle, const kube::Resource& kind, std::string uid)
+      : handle_(handle), kind_(kind), uid_(std::move(uid)) {}
 
-  // Writes now, or arranges to be woken when it is time to.
-  void Sync(const api::Status& status, Time now);
-  const api::Status& stored() const { return stored_; }
+  // Whether to write a change now. If it must wait, the owner is woken when it is time.
+  bool Due(decision::Urgency urgency, Time now);
+  void Write(const Json& status, std::function<void()> on_stored);
 
  private:
-  Task<> Write(api::Status status);
+  Task<> Send(kube::Request request, std::function<void()> on_stored);
 
   const Handle& handle_;
+  const kube::Resource& kind_;
   std::string uid_;
-  api::Status stored_;
   Time last_attempt_;
   int failures_ = 0;
   TaskScope task_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 namespace weir::decision {
 namespace {
@@ -137,10 +138,10 @@ void UpdateSuspensions(std::vector<Suspension>& suspensions, std::vector<Cause> 
     suspension.fix = std::move(same->fix);
     blockers.erase(same);
   }
-  for (auto cause = blockers.rbegin(); cause != blockers.rend(); ++cause) {
-    Prepend(suspensions, {.reason = std::string(Name(cause->reason)),
-                          .message = cause->message,
-                          .fix = cause->fix,
+  for (const Cause& cause : std::views::reverse(blockers)) {
+    Prepend(suspensions, {.reason = std::string(Name(cause.reason)),
+                          .message = cause.message,
+                          .fix = cause.fix,
                           .since = Second(now)});
   }
 }

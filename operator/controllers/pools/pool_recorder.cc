@@ -2,16 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/backoff.h"
 #include "base/log.h"
 #include "operator/controllers/resources.h"
-#include "operator/controllers/status_writer.h"
 #include "operator/kube/event_recorder.h"
 
 namespace weir::controllers {
 namespace {
 
-constexpr Duration kFiguresEvery = 5s;
 constexpr size_t kMaxMessageBytes = 4000;
 
 auto Essence(const api::PoolStatus& status) {
@@ -19,10 +16,20 @@ auto Essence(const api::PoolStatus& status) {
                   status.counts.nodes, status.counts.starting, status.counts.draining);
 }
 
+decision::Urgency Compare(const api::PoolStatus& stored, const api::PoolStatus& next) {
+  using enum decision::Urgency;
+  if (stored == next) return kNone;
+  return Essence(stored) == Essence(next) ? kFigures : kReason;
+}
+
 }  // namespace
 
 PoolRecorder::PoolRecorder(const Handle& handle, std::string uid, const api::PoolStatus& stored)
-    : handle_(handle), uid_(std::move(uid)), status_(stored), stored_(stored) {}
+    : handle_(handle),
+      uid_(std::move(uid)),
+      status_(stored),
+      stored_(stored),
+      writer_(handle, kWorkerPools, uid_) {}
 
 void PoolRecorder::Record(int64_t generation, api::PoolStatus status, Time now) {
   status.ready = {"Ready", "True", "Ready"};
@@ -61,28 +68,8 @@ void PoolRecorder::Update(int64_t generation, api::PoolStatus status, Time now) 
                            : std::chrono::floor<std::chrono::seconds>(now);
   status_ = std::move(status);
 
-  if (options.dry_run || !task_.empty() || (status_ == stored_ && failures_ == 0)) return;
-  Duration wait = Backoff(failures_, 200ms, 30s);
-  if (Essence(status_) == Essence(stored_)) wait = std::max(wait, kFiguresEvery);
-  if (const Time due = DueAfter(last_attempt_, wait, now); now < due) {
-    handle_.WakeAt(due);
-  } else {
-    task_.Spawn(Write(status_));
-  }
-}
-
-Task<> PoolRecorder::Write(api::PoolStatus status) {
-  const kube::ApiResult reply = co_await handle_.context.client.Send(
-      StatusPatch(kWorkerPools, handle_.key, uid_, api::ToJson(status)));
-  last_attempt_ = Now();
-  failures_ = reply ? 0 : failures_ + 1;
-  if (reply) {
-    stored_ = std::move(status);
-  } else if (reply.error().code != 404) {
-    log::Warning("cannot write status",
-                 {{"pool", handle_.key.name}, {"error", reply.error().message}});
-  }
-  handle_.Wake();
+  if (!writer_.Due(Compare(stored_, status_), now)) return;
+  writer_.Write(api::ToJson(status_), [this, written = status_] { stored_ = written; });
 }
 
 void PoolRecorder::Announce(const std::string& reason, bool warning, const std::string& message) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "operator/api/pool_status.h"
-#include "operator/controllers/context.h"
+#include "operator/controllers/status_writer.h"
 
 namespace weir::controllers {
 
@@ -25,16 +25,13 @@ class PoolRecorder {
  private:
   void Update(int64_t generation, api::PoolStatus status, Time now);
   void Announce(const std::string& reason, bool warning, const std::string& message);
-  Task<> Write(api::PoolStatus status);
 
   const Handle& handle_;
   std::string uid_;
   api::PoolStatus status_;
   api::PoolStatus stored_;
   std::map<std::string, int> announced_replicas_;
-  Time last_attempt_;
-  int failures_ = 0;
-  TaskScope task_;
+  StatusWriter writer_;
 };
 
 }  // namespace weir::controllers

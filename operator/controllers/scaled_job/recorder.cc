@@ -1,5 +1,7 @@
 #include "operator/controllers/scaled_job/recorder.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/log.h"
 #include "operator/controllers/metrics.h"
 #include "operator/controllers/resources.h"
@@ -11,8 +13,14 @@ Recorder::Recorder(const Handle& handle, const std::string& uid, const api::Stat
     : handle_(handle),
       uid_(uid),
       status_(stored),
+      stored_(stored),
       tally_{.counted_until = Now()},
-      writer_(handle, uid, stored) {}
+      writer_(handle, kScaledJobs, uid) {}
+
+void Recorder::Flush(Time now) {
+  if (!writer_.Due(decision::Compare(stored_, status_), now)) return;
+  writer_.Write(api::ToJson(status_), [this, written = status_] { stored_ = written; });
+}
 
 void Recorder::Record(const decision::Report& report, Time now) {
   const Options& options = handle_.context.options;

@@ -19,11 +19,11 @@ class Recorder {
   void RecordReadings(const api::ScaledJob& spec,
                       const std::vector<decision::TriggerOutcome>& outcomes);
   void RecordCreated(int64_t total) { tally_.created = total; }
-  void Flush(Time now) { writer_.Sync(status_, now); }
+  void Flush(Time now);
 
   api::Memory& memory() { return status_.memory; }
   const api::Status& status() const { return status_; }
-  const api::Status& stored() const { return writer_.stored(); }
+  const api::Status& stored() const { return stored_; }
   const Tally& tally() const { return tally_; }
 
  private:
@@ -32,6 +32,7 @@ class Recorder {
   const Handle& handle_;
   std::string uid_;
   api::Status status_;
+  api::Status stored_;
   Tally tally_;
   StatusWriter writer_;
 };
