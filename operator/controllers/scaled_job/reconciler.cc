@@ -122,7 +122,11 @@ void Reconciler::TakeNews(Time now) {
   const bool slot_freed =
       !news.ends.empty() ||
       std::ranges::any_of(news.interruptions, &executions::Interruption::lasting);
-  if (slot_freed && current_->poller) current_->poller->ReadBy(now);
+  // A worker can take its item before its pod is reported running. Until then `auto` counts the
+  // Job against an item that still waits.
+  const bool claim_settled = !news.start_latencies.empty() && current_->demand.active &&
+                             spec_->scaling.strategy == api::Strategy::kAuto;
+  if ((slot_freed || claim_settled) && current_->poller) current_->poller->ReadBy(now);
 
   const int abandoned = creator_.TakeAbandoned();
   current_->wanted += abandoned;

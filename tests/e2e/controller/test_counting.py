@@ -93,6 +93,17 @@ def test_a_finished_job_frees_its_slot_without_waiting_for_a_poll(operator, scal
     assert work.has_record("MaxExecutions")["until"]
 
 
+def test_an_item_taken_before_its_pod_is_reported_running(operator, scaled_job, nodes, redis):
+    work = scaled_job(maxReplicaCount=1, pollingInterval=3600)
+    work.push(2)
+    work.is_suspended("MaxExecutions")
+    (pod,) = work.has_pods(1)
+    redis.client.lpop(work.name)
+    work.has_condition("Suspended", "Working")
+    nodes.run_pod(pod)
+    work.is_suspended("MaxExecutions")
+
+
 def test_the_minimum_is_a_floor(operator, scaled_job):
     work = scaled_job(minReplicaCount=2)
     work.start_workers(2, take_items=False)
