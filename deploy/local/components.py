@@ -22,7 +22,8 @@ from .pki import CertificateAuthority
 
 # etcd asks for no credentials, so it listens on sockets in its private working directory. It
 # wants their names to look like addresses.
-_ETCD = "unix://etcd:2379"
+ETCD_SOCKET = "etcd:2379"
+_ETCD = f"unix://{ETCD_SOCKET}"
 _CNI_DIRECTORIES = ("/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin")
 
 # The node lifecycle controller is left out, so that nodes with no kubelet stay Ready.

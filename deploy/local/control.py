@@ -10,12 +10,12 @@ import ssl
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from . import keeper, linux, worker_image
-from .components import COMPONENTS
+from .components import COMPONENTS, ETCD_SOCKET
 from .errors import ClusterError, KubeletError
 from .layout import (
     API_PORT,
@@ -36,8 +36,10 @@ class Cluster:
     node_name = NODE_NAME
     worker_image = WORKER_IMAGE
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, flags: Mapping[str, Sequence[str]] | None = None) -> None:
+        """`flags` are added to a component's command line whenever this handle starts it."""
         self.name = name
+        self._flags = {_known(component): own for component, own in (flags or {}).items()}
         self.layout = Layout(name)
         self.kubeconfig = self.layout.kubeconfig
         self.server = f"https://127.0.0.1:{API_PORT}"
@@ -105,7 +107,7 @@ class Cluster:
 
     def start(self, component: str) -> None:
         """Returns once the component serves."""
-        self._request("start", _known(component))
+        self._request("start", _known(component), *self._flags.get(component, ()))
         match component:
             case "kube-apiserver":
                 self.wait("the API server", lambda: self._get("/readyz"))
@@ -199,10 +201,18 @@ class Cluster:
         return response
 
     @property
+    def etcd_socket(self) -> Path:
+        return self._init / "root" / self.layout.scratch.relative_to("/") / ETCD_SOCKET
+
+    @property
     def _network(self) -> Path:
+        return self._init / "ns/net"
+
+    @property
+    def _init(self) -> Path:
         if not self.layout.is_running():
             raise ClusterError(f"no cluster named {self.name} is up")
-        return Path("/proc", self.layout.init_pid_file.read_text(), "ns/net")
+        return Path("/proc", self.layout.init_pid_file.read_text())
 
     def _start_keeper(self, *, detach: bool, isolation: Isolation) -> None:
         with contextlib.ExitStack() as stack:
@@ -237,12 +247,12 @@ class Cluster:
                 stderr=subprocess.PIPE,
             )
 
-    def _request(self, verb: str, component: str = "") -> list[str]:
+    def _request(self, verb: str, component: str = "", *flags: str) -> list[str]:
         """Returns the components that have exited by themselves."""
         try:
             with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
                 connection.connect(str(self.layout.control_socket))
-                connection.send(json.dumps([verb, component]).encode())
+                connection.send(json.dumps([verb, component, *flags]).encode())
                 reply = json.loads(connection.recv(65536))
         except (OSError, json.JSONDecodeError) as error:
             last_words = self._keeper.communicate()[1].decode() if self._keeper else ""

@@ -72,14 +72,14 @@ class _Supervisor:
         self._isolation = isolation
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
-    def handle(self, verb: str, component: str) -> None:
+    def handle(self, verb: str, component: str, flags: list[str]) -> None:
         match verb:
             case "prepare-node" if self._isolation is Isolation.NONE:
                 raise ClusterError("the cluster has no namespaces of its own")
             case "prepare-node":
                 _prepare_node(self._layout)
             case "start" if not self._is_running(component):
-                self._start(component)
+                self._start(component, flags)
             case "stop":
                 self._stop(component)
 
@@ -89,10 +89,10 @@ class _Supervisor:
     def _is_running(self, component: str) -> bool:
         return component in self._processes and self._processes[component].poll() is None
 
-    def _start(self, component: str) -> None:
+    def _start(self, component: str, flags: list[str]) -> None:
         with self._layout.log(component).open("ab") as log:
             self._processes[component] = subprocess.Popen(
-                components.prepare(component, self._layout, self._isolation),
+                [*components.prepare(component, self._layout, self._isolation), *flags],
                 cwd=self._layout.scratch,
                 preexec_fn=linux.die_with_parent,
                 stdout=log,
@@ -129,12 +129,12 @@ def run(layout: Layout, listener: socket.socket, isolation: Isolation) -> None:
         connection, _ = listener.accept()
         # A caller that was interrupted must not take the cluster with it.
         with connection, contextlib.suppress(ConnectionError, json.JSONDecodeError):
-            verb, component = json.loads(connection.recv(4096))
+            verb, component, *flags = json.loads(connection.recv(4096))
             if verb == "down":
                 return
             error = None
             try:
-                supervisor.handle(verb, component)
+                supervisor.handle(verb, component, flags)
             except (OSError, ClusterError) as failure:
                 error = str(failure)
             connection.send(json.dumps({"error": error, "exited": supervisor.exited()}).encode())
