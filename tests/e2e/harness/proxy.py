@@ -42,6 +42,7 @@ class Fault:
         self.hits = 0
         self.cleared = threading.Event()
         self._method, self._path, self._times = method, path, times
+        self._is_chosen = lambda: True
 
     def __enter__(self):
         return self
@@ -52,12 +53,18 @@ class Fault:
     def clear(self):
         self.cleared.set()
 
+    def at_random(self, share, generator):
+        """Narrows it to that share of its requests."""
+        self._is_chosen = lambda: generator.random() < share
+        return self
+
     def applies_to(self, request):
         return (
             not self.cleared.is_set()
             and (self._times is None or self.hits < self._times)
             and re.fullmatch(self._method or ".*", request.method)
             and re.search(self._path, request.path)
+            and self._is_chosen()
         )
 
 

@@ -1,0 +1,31 @@
+import os
+
+import pytest
+
+from deploy.local.control import Cluster
+from deploy.local.layout import REPOSITORY
+from pools.providers import ScaleProvider, define_scalable_kinds
+
+from .background import PatientKube
+from .etcd import STORE_AS_JSON
+
+
+@pytest.fixture
+def cluster():
+    """One of its own, with its own network, so that no other test meets what is done to it."""
+    own = Cluster(f"faults-{os.getpid()}", STORE_AS_JSON)
+    with own.up(kubelet=False, crds=REPOSITORY / "crds"), own.visit():
+        yield own
+
+
+@pytest.fixture
+def kube(cluster):
+    return PatientKube(cluster)
+
+
+@pytest.fixture
+def machines(kube, nodes, namespace):
+    define_scalable_kinds(kube)
+    provider = ScaleProvider(kube, nodes, namespace)
+    yield provider
+    provider.close()

@@ -1,0 +1,79 @@
+"""What must hold after every single change, and at the end. Each check yields its violations."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from .facts import replay
+
+
+class Group(NamedTuple):
+    cpu: int
+    max_nodes: int
+
+
+class Limits(NamedTuple):
+    jobs: dict[str, int]  # maxReplicaCount, by ScaledJob
+    pool: str
+    pool_jobs: int
+    pool_cpu: int
+    groups: dict[str, Group]
+
+
+def usage(state, limits):
+    """(what, how much, the most allowed) for every limit."""
+    for owner, most in limits.jobs.items():
+        yield f"Jobs of {owner}", len(state.unfinished(owner=owner)), most
+    yield "Jobs in the pool", len(state.unfinished(pool=limits.pool)), limits.pool_jobs
+    cpu = 0
+    for name, group in limits.groups.items():
+        # Nodes that are on order count, and so do those that have yet to go.
+        nodes = max(state["Replicas"].get(name, 0), len(state.nodes_of(name)))
+        cpu += nodes * group.cpu
+        yield f"nodes in group {name}", nodes, group.max_nodes
+    yield "cores in the pool", cpu, limits.pool_cpu
+
+
+def peaks(changes, limits):
+    """For every limit: its highest use, the most allowed, and the change that first led there."""
+    highest = {}
+    for change, before, state in replay(changes):
+        if change.kind == "Replicas" or (change.kind in ("Job", "Node") and before is None):
+            for what, used, most in usage(state, limits):
+                if what not in highest or used > highest[what][0]:
+                    highest[what] = used, most, change
+    return highest
+
+
+def passed_limits(changes, limits):
+    for what, (used, most, change) in peaks(changes, limits).items():
+        if used > most:
+            yield change.time, f"{used} {what}, of at most {most}, with {change.name}"
+
+
+def stopped_work(changes):
+    for change, before, state in replay(changes):
+        if before is None:
+            continue
+        gone = change.value is None
+        if change.kind == "Job" and not before.finished and (gone or change.value.deleting):
+            yield change.time, f"Job {change.name} was deleted before it had finished"
+        if change.kind == "Pod" and gone and before.phase == "Running":
+            yield change.time, f"pod {change.name} was deleted while it ran"
+        if change.kind == "Node" and gone:
+            for name, pod in state["Pod"].items():
+                if pod.node == change.name and pod.phase in ("Pending", "Running"):
+                    yield change.time, f"node {change.name} was removed under pod {name}"
+
+
+def leftovers(state):
+    for name, node in state["Node"].items():
+        yield from (f"node {name} still has {mark}" for mark in sorted(node.marks))
+    yield from (f"pod {name} is still gated" for name, pod in state["Pod"].items() if pod.gated)
+
+
+def miscounted_items(fed, done):
+    """`fed` items were numbered from 0, and `done` has a number for each acknowledgement."""
+    counts = Counter(done)
+    for item in sorted({*range(fed), *counts}):
+        if counts[item] != (item < fed):
+            yield f"item {item} was processed {counts[item]} times"

@@ -1,0 +1,157 @@
+"""Each check finds what it is for, in a history made up for it, and nothing in a sound one."""
+
+import itertools
+
+import pytest
+
+from . import footprint, invariants, schedule, stalls
+from .facts import CORDON, KINDS, TAINT, Change, Job, Node, Pod, State, Window
+from .footprint import Sample
+from .invariants import Group, Limits
+
+LIMITS = Limits({"a": 2, "b": 2}, "main", 3, 16, {"d4": Group(4, 3), "d8": Group(8, 2)})
+POOLED_A, POOLED_B, D8 = Job("a", "main"), Job("b", "main"), Node("d8", 8)
+
+
+def history(*entries):
+    """A number moves the clock to that second."""
+    now, changes = 0, []
+    for entry in entries:
+        if isinstance(entry, tuple):
+            changes.append(Change(now, *entry))
+        else:
+            now = entry
+            changes.append(Change(now, "Lease", "weir", "leader"))
+    return changes
+
+
+def jobs(*values):
+    return [("Job", f"j{number}", job) for number, job in enumerate(values, 1)]
+
+
+def finish(name, job):
+    return "Job", name, job._replace(finished=True)
+
+
+@pytest.mark.parametrize(
+    ("entries", "expected"),
+    [
+        ([*jobs(Job("a"), Job("a")), finish("j1", Job("a")), ("Job", "j3", Job("a"))], []),
+        (  # the same changes in another order, which no sample would tell apart
+            [*jobs(Job("a"), Job("a"), Job("a")), finish("j1", Job("a"))],
+            ["3 Jobs of a, of at most 2, with j3"],
+        ),
+        (jobs(POOLED_A, POOLED_A, POOLED_B, Job("b")), []),
+        (
+            jobs(POOLED_A, POOLED_A, POOLED_B, POOLED_B),
+            ["4 Jobs in the pool, of at most 3, with j4"],
+        ),
+        ([("Replicas", "d4", 4)], ["4 nodes in group d4, of at most 3, with d4"]),
+        ([("Replicas", "d8", 1), ("Node", "x", D8), ("Replicas", "d4", 2)], []),
+        (  # a node that has yet to go
+            [("Node", "x", D8), ("Replicas", "d8", 0), ("Replicas", "d4", 3)],
+            ["20 cores in the pool, of at most 16, with d4"],
+        ),
+    ],
+)
+def test_limits(entries, expected):
+    assert [text for _, text in invariants.passed_limits(history(*entries), LIMITS)] == expected
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        ([finish("j1", Job("a")), ("Job", "j1", None)], None),
+        ([("Job", "j1", None)], "Job j1 was deleted before it had finished"),
+        ([("Job", "j1", Job("a", deleting=True))], "Job j1 was deleted before it had finished"),
+        ([("Pod", "p", None)], "pod p was deleted while it ran"),
+        ([("Node", "x", None)], "node x was removed under pod p"),
+        ([("Pod", "p", Pod("j1", "Succeeded", "x")), ("Node", "x", None)], None),
+    ],
+)
+def test_stopped_work(last, expected):
+    changes = history(("Node", "x", D8), *jobs(Job("a")), ("Pod", "p", Pod("j1", "Running", "x")))
+    found = [text for _, text in invariants.stopped_work(changes + history(*last))]
+    assert found == ([expected] if expected else [])
+
+
+def test_leftovers():
+    def node(annotations=(), **spec):
+        metadata = {"labels": {"profile": "d8"}, "annotations": annotations}
+        found = {"metadata": metadata, "spec": spec, "status": {"capacity": {"cpu": "8"}}}
+        return KINDS["minions"][1](found)
+
+    state = State()
+    state["Node"] = {
+        "clean": node(taints=[{"key": "dedicated"}]),
+        "x": node({"weir.dev/draining": "main"}, unschedulable=True),
+        "y": node(taints=[{"key": "weir.dev/reservation"}]),
+    }
+    state["Pod"] = {"free": Pod("j1"), "p": Pod("j2", gated=True)}
+    assert list(invariants.leftovers(state)) == [
+        f"node x still has {CORDON}",
+        "node x still has the annotation weir.dev/draining",
+        f"node y still has {TAINT}",
+        "pod p is still gated",
+    ]
+
+
+def test_items():
+    assert list(invariants.miscounted_items(3, [2, 0, 1])) == []
+    assert list(invariants.miscounted_items(3, [2, 0, 2])) == [
+        "item 1 was processed 0 times",
+        "item 2 was processed 2 times",
+    ]
+
+
+def says(reason):
+    return "ScaledJob", "a", reason
+
+
+BUSY = [*jobs(Job("a"), Job("a")), *(("Pod", f"p{n}", Pod(f"j{n}", "Running")) for n in (1, 2))]
+GATED = Pod("j1", gated=True)
+
+
+@pytest.mark.parametrize(
+    ("entries", "seconds"),
+    [
+        ([], 60),
+        ([5, *jobs(Job("a"))], 5),
+        ([5, ("Queue", "a", 0)], 5),
+        ([10, ("Outage", "etcd", True), 50, ("Outage", "etcd", None)], 20),
+        (BUSY, 60),
+        ([*BUSY, 2, says("MaxExecutions")], 2),
+        ([*BUSY, says("MaxExecutions"), 20, finish("j1", Job("a"))], 40),
+        ([("Down", "Redis", True), says("TriggerError"), 15, ("Down", "Redis", None)], 45),
+        ([("Reservation", "r", Window(30, 99)), says("ReservationNotActive"), 30], 30),
+        ([says("PoolScalingUp"), ("Replicas", "d8", 1), 10, ("Node", "x", D8)], 50),
+        ([says("Paused")], 60),
+        ([*jobs(Job("a")), ("Pod", "p", GATED), 7, ("Pod", "p", Pod("j1"))], 7),
+        ([*jobs(Job("a")), ("Pod", "p", GATED._replace(reason="ReservationNotActive"))], 0),
+    ],
+)
+def test_stalls(entries, seconds):
+    found = stalls.unexplained(history(("Queue", "a", 1), *entries, 60), LIMITS)
+    assert max(stall.seconds for stall in found) == seconds
+
+
+@pytest.mark.parametrize(
+    ("at", "expected"),
+    [
+        (lambda n: Sample(20_000 + min(n, 100) * 50, 30 + 20 * (n % 10 == 0), 12), []),
+        (lambda n: Sample(20_000 + n * 10, 30, 12), ["resident_kib"]),
+        (lambda n: Sample(20_000, 30 + n // 40, 12 + n // 80), ["descriptors", "threads"]),
+    ],
+)
+def test_growth(at, expected):
+    assert [text.split()[0] for text in footprint.growth([*map(at, range(400))])] == expected
+
+
+@pytest.mark.parametrize("phase", schedule.phases(1800), ids=lambda phase: phase.name)
+def test_a_seed_settles_the_schedule_and_each_round_has_every_fault(phase):
+    def first_round(seed):
+        return list(itertools.islice(schedule.steps(seed, phase), len(phase.faults)))
+
+    assert first_round(1) == first_round(1) != first_round(2)
+    for seed in range(50):
+        assert sorted(step.fault for step in first_round(seed)) == sorted(phase.faults)

@@ -1,0 +1,60 @@
+"""Numbered items through real servers and two replicas, while everything around them fails.
+
+docs/faults.md says what is injected and asserted, and how to run it for longer.
+"""
+
+import os
+
+import pytest
+
+from . import footprint, invariants, schedule
+from .trial import Trial
+from .workload import LIMITS
+
+SEED = int(os.environ.get("WEIR_FAULT_SEED", "1"))
+SECONDS = float(os.environ.get("WEIR_FAULT_SECONDS", "0"))
+
+LONGEST_HANDOVER = {"SIGTERM": 3, "SIGKILL": 20, "SIGSTOP": 20}
+# After an outage a watch may back off for 7.5 s, and then has to list again.
+LONGEST_UNEXPLAINED = 15
+# Without these the checks would have had nothing to find.
+MUST_OCCUR = {
+    *schedule.CUES,
+    *("Job deleted", "gate lifted", "taint lifted", "group shrunk", "node removed"),
+    *("MaxExecutions", "PoolScalingUp", "PoolAtLimit", "NoNodeFits"),
+}
+
+
+def violations(trial):
+    changes = trial.history.changes
+    for name, queue in trial.queues.items():
+        for problem in invariants.miscounted_items(queue.fed, queue.done()):
+            yield f"{name}: {problem}"
+    for when, problem in (
+        *invariants.passed_limits(changes, LIMITS),
+        *invariants.stopped_work(changes),
+    ):
+        yield f"{trial.at(when)} {problem}"
+    yield from invariants.leftovers(trial.history.now())
+    for stall in trial.stalls():
+        if stall.seconds > LONGEST_UNEXPLAINED:
+            yield f"{trial.at(stall.since)} {stall}"
+    for name, limit in LONGEST_HANDOVER.items():
+        if (longest := max(trial.injector.handovers[name])) > limit:
+            yield f"a handover after {name} took {longest:.1f} s"
+    if trial.footprint:
+        yield from footprint.growth(trial.footprint.samples)
+    yield from (f"'{what}' never occurred" for what in MUST_OCCUR - set(trial.history.counts))
+
+
+@pytest.mark.timeout(SECONDS + 900)
+def test_work_is_done_within_limits(
+    cluster, kube, nodes, machines, start_redis, api_proxy, tmp_path
+):
+    print(f"\nWEIR_FAULT_SEED={SEED}; the logs and the history are in {tmp_path}")
+    redis = start_redis("appendfsync always")
+    trial = Trial(SEED, tmp_path, cluster, kube, nodes, machines, redis, api_proxy)
+    trial.run(SECONDS)
+    print(*trial.figures(), sep="\n")
+    found = list(violations(trial))
+    assert not found, "\n".join([f"with WEIR_FAULT_SEED={SEED}:", *found])

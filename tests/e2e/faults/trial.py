@@ -1,0 +1,117 @@
+"""One run from start to end, and the account of it."""
+
+import contextlib
+import time
+from statistics import median
+
+from harness import wait_until
+
+from . import invariants, schedule, stalls
+from .background import PATIENCE
+from .etcd import Etcd
+from .footprint import Footprint, quarters
+from .history import History
+from .injector import Injector
+from .replicas import Replicas, install_rights
+from .workers import Feeder, Workers
+from .workload import LIMITS, Bookings, create_workload, unblock
+
+
+class Trial:
+    def __init__(self, seed, directory, cluster, kube, nodes, machines, redis, proxy):
+        self.seed, self.directory = seed, directory
+        self.faults = 0
+        self.footprint = None
+        self.started = time.time()
+        self._nodes = nodes
+        etcd = Etcd(cluster)
+        kubeconfig = install_rights(kube, proxy, directory / "kubeconfig")
+        self.queues = create_workload(cluster, kube, nodes, machines, redis)
+        self.history = History(etcd)
+        self.replicas = Replicas(kubeconfig, kube.namespace, self.history, directory)
+        self.injector = Injector(cluster, etcd, redis, proxy, self.replicas, self.history)
+        self.workers = Workers(kube, self.queues, self.history, seed)
+        self._feeder = Feeder(self.queues, self.history, seed)
+        self._bookings = Bookings(kube, seed)
+        self._actors = [self.history, self.replicas, self.workers, self._feeder, self._bookings]
+
+    def run(self, seconds):
+        with contextlib.ExitStack() as running:
+            running.callback(self._save_history)
+            running.callback(self._check_replicas)
+            for actor in self._actors:
+                running.enter_context(actor)
+            running.callback(self._check_actors)  # a dead one is the cause of any timeout
+            for phase in schedule.phases(seconds):
+                self._go_through(phase)
+            self._settle()
+
+    def _go_through(self, phase):
+        with contextlib.ExitStack() as sampling:
+            if phase.spares_leader:
+                leader = wait_until(self.replicas.leader, "a leader", PATIENCE)
+                self.footprint = sampling.enter_context(Footprint(leader))
+                sampling.callback(self.footprint.check)
+            for count, step in enumerate(schedule.steps(self.seed, phase)):
+                if count >= len(phase.faults) and time.time() - self.started >= phase.until:
+                    return
+                self.faults += 1
+                print(self.at(time.time()), step, flush=True)
+                self.injector.carry_out(step, phase.spares_leader)
+                self._check_actors()
+
+    def _settle(self):
+        """Whatever is not done in time is left for the checks to name."""
+
+        def at_rest():
+            state = self.history.now()
+            small = sum(state["Replicas"].values()) == 1
+            return small and not state.unfinished() and not any(invariants.leftovers(state))
+
+        print(self.at(time.time()), "no more faults", flush=True)
+        self._feeder.feeding = False
+        unblock(self._nodes)
+        with contextlib.suppress(AssertionError):
+            wait_until(self._feeder.all_done, "the queues to empty", PATIENCE)
+        self._bookings.booking = False
+        wait_until(lambda: not self.history.now()["Reservation"], "the reservation to go")
+        with contextlib.suppress(AssertionError):
+            wait_until(at_rest, "the cluster to come to rest")
+        self.history.catch_up()
+
+    def _check_actors(self):
+        for actor in self._actors:
+            actor.check()
+
+    def _check_replicas(self):
+        problems = [problem for replica in self.replicas.all if (problem := replica.misconduct())]
+        assert not problems, "\n".join(problems)
+
+    def _save_history(self):
+        with (self.directory / "history.txt").open("w") as file:
+            for when, *what in self.history.changes:
+                print(self.at(when), *what, file=file)
+
+    def at(self, moment):
+        """As the replicas' logs give it, and into the run."""
+        return f"{time.strftime('%T', time.gmtime(moment))} {moment - self.started:7.2f} s"
+
+    def stalls(self):
+        return sorted(stalls.unexplained(self.history.changes, LIMITS), key=lambda s: -s.seconds)
+
+    def figures(self):
+        yield f"{self.faults} faults in {time.time() - self.started:.0f} s"
+        yield f"{len(self.replicas.all)} processes, {self.history.revision} revisions"
+        items = sum(queue.acknowledged for queue in self.queues.values())
+        yield f"{items} items, and {self.workers.surplus} Jobs that found none"
+        yield ", ".join(f"{what} {count}" for what, count in sorted(self.history.counts.items()))
+        peaks = invariants.peaks(self.history.changes, LIMITS).items()
+        yield ", ".join(f"{what} {used} of {most}" for what, (used, most, _) in peaks)
+        for name, times in sorted(self.injector.handovers.items()):
+            figures = f"median {median(times):.2f} s, longest {max(times):.2f} s"
+            yield f"{len(times)} handovers after {name}: {figures}"
+        for stall in self.stalls()[:1]:
+            yield f"longest without a true reason: {self.at(stall.since)} {stall}"
+        if self.footprint:
+            yield f"one leader for {len(self.footprint.samples)} s, by quarter:"
+            yield from map(str, quarters(self.footprint.samples))
