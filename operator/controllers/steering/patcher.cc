@@ -1,12 +1,19 @@
 #include "operator/controllers/steering/patcher.h"
 
 #include "base/async.h"
+#include "base/backoff.h"
+#include "base/json_document.h"
 #include "base/log.h"
 #include "operator/controllers/calls.h"
 #include "operator/kube/event_recorder.h"
 #include "operator/steering/patches.h"
 
 namespace weir::controllers {
+namespace {
+
+bool IsOutdated(const kube::ApiError& error) { return error.code == 409 || error.code == 404; }
+
+}  // namespace
 
 void Patcher::Send(Target target, std::string patch, std::function<void()> on_failure) {
   if (handle_.context.options.dry_run) return;
@@ -37,17 +44,34 @@ Task<> Patcher::Run(Target target, std::string patch, std::function<void()> on_f
   const kube::ApiResult reply =
       co_await client.Send(MergePatch(target.kind.ObjectPath(target.key), std::move(patch)));
   if (reply) co_return;
-  const bool outdated = reply.error().code == 409 || reply.error().code == 404;
-  if (!outdated) {
+  const kube::ApiError& error = reply.error();
+  if (!IsOutdated(error)) {
     log::Warning("cannot patch",
                  {{"object", fmt::format("{} {}", target.kind.kind, target.key.ToString())},
-                  {"error", reply.error().message}});
+                  {"error", error.message}});
   }
-  co_await Sleep(client.loop(), reply.error().refused() && !outdated ? 15s : 1s);
+  const bool verdict = error.refused() && error.code != 429 && !IsOutdated(error);
+  co_await Sleep(client.loop(), verdict ? 15s : 1s);
+  if (!error.refused() && !co_await IsUnchanged(target)) co_return;
   if (!Sent(target)) co_return;
   Forget(target.kind, target.key);
   if (on_failure) on_failure();
   handle_.Wake();
+}
+
+// A patch with no answer may have landed, and then the room that it took is not free. An empty
+// one finds out, without the right to get pods. If the object has changed, the watch will say how.
+Task<bool> Patcher::IsUnchanged(const Target& target) {
+  kube::Client& client = handle_.context.client;
+  const kube::Request probe = MergePatch(
+      target.kind.ObjectPath(target.key),
+      fmt::format(R"({{"metadata":{{"resourceVersion":{}}}}})", QuoteJson(target.version)));
+  for (int failures = 1; Sent(target); ++failures) {
+    const kube::ApiResult reply = co_await client.Send(probe);
+    if (reply || IsOutdated(reply.error())) co_return reply.has_value();
+    co_await Sleep(client.loop(), Backoff(failures, 500ms, 5s));
+  }
+  co_return false;
 }
 
 }  // namespace weir::controllers

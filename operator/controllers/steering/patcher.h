@@ -18,7 +18,8 @@ struct Target {
 };
 
 // Sends patches that hold for one version of an object, and remembers them until the watch has
-// caught up. After a failure it forgets the patch and wakes its owner. A dry run sends nothing.
+// caught up. Once a patch is known not to have landed, it forgets it and wakes its owner. A dry run
+// sends nothing.
 class Patcher {
  public:
   explicit Patcher(const Handle& handle) : handle_(handle) {}
@@ -32,6 +33,7 @@ class Patcher {
 
  private:
   Task<> Run(Target target, std::string patch, std::function<void()> on_failure);
+  Task<bool> IsUnchanged(const Target& target);
 
   const Handle& handle_;
   std::map<std::pair<std::string_view, kube::Key>, std::string> sent_;

@@ -72,6 +72,11 @@ auto Reservations::Project(JsonView object) -> Watched {
           conditions.empty() ? api::Condition() : api::ParseCondition(conditions.front())};
 }
 
+bool Reservations::settled() const {
+  const std::optional<kube::ApiError>& error = cache_.error();
+  return cache_.synced() || (error && error->refused() && error->code != 429);
+}
+
 std::string Reservations::WhyUnknown() const {
   return cache_.synced() || !cache_.error() ? "" : cache_.error()->message;
 }

@@ -18,8 +18,8 @@ class Reservations {
  public:
   Reservations(const Handle& handle, const std::function<void()>& on_state);
 
-  // They have been listed, or have proved out of reach.
-  bool settled() const { return cache_.synced() || cache_.error(); }
+  // They have been listed, or the server has said that they cannot be.
+  bool settled() const;
   // Why they cannot be listed, or empty.
   std::string WhyUnknown() const;
   bool idle() const { return cache_.size() == 0 && marking_.empty(); }
