@@ -1,5 +1,7 @@
 #include "operator/model/job.h"
 
+#include <algorithm>
+
 namespace weir::model {
 
 Job ParseJob(JsonView object) {
@@ -43,6 +45,13 @@ Job ParseJob(JsonView object) {
     }
   }
   return job;
+}
+
+int PodsAtOnce(JsonView spec) {
+  constexpr int64_t kMost = 100'000;
+  const int64_t pods = std::min(spec["parallelism"].Integer().value_or(1),
+                                spec["completions"].Integer().value_or(kMost));
+  return static_cast<int>(std::clamp<int64_t>(pods, 1, kMost));
 }
 
 }  // namespace weir::model

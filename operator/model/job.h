@@ -40,4 +40,7 @@ struct Job {
 
 Job ParseJob(JsonView object);
 
+// Of a JobSpec. From 1 to 100,000, which is Kubernetes' own limit for an Indexed Job.
+int PodsAtOnce(JsonView spec);
+
 }  // namespace weir::model

@@ -15,13 +15,6 @@ Pod::Phase ParsePhase(std::string_view phase) {
   return Pod::Phase::kPending;
 }
 
-std::string ControllerUid(JsonView metadata) {
-  for (JsonView owner : metadata["ownerReferences"].Items()) {
-    if (owner["controller"].Bool().value_or(false)) return owner["uid"].String();
-  }
-  return "";
-}
-
 std::optional<Time> RunningSince(JsonView status) {
   const std::vector<JsonView> containers = status["containerStatuses"].Items();
   // Virtual kubelets may report a phase and no containers.
@@ -60,7 +53,6 @@ Pod ParsePod(JsonView pod) {
   Pod parsed{
       .name = metadata["name"].String(),
       .uid = metadata["uid"].String(),
-      .job_uid = ControllerUid(metadata),
       .node = pod["spec"]["nodeName"].String(),
       .phase = ParsePhase(status["phase"].String()),
       .terminating = static_cast<bool>(metadata["deletionTimestamp"]),
@@ -79,6 +71,7 @@ Pod ParsePod(JsonView pod) {
       parsed.unschedulable = Truncate(condition["message"].String(), 2048);
     }
   }
+  parsed.true_conditions.shrink_to_fit();
   for (JsonView gate : pod["spec"]["schedulingGates"].Items()) {
     parsed.gates.push_back(gate["name"].String());
   }

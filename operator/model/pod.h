@@ -16,7 +16,6 @@ struct Pod {
 
   std::string name;
   std::string uid;
-  std::string job_uid;  // the controlling owner
   std::string node;
   Phase phase = Phase::kPending;
   bool terminating = false;

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "operator/model/cluster_event.h"
+#include "operator/model/job.h"
 #include "operator/model/pod.h"
 #include "tests/unit/model/parsed.h"
 
@@ -57,15 +58,13 @@ std::string FailedFor(std::string_view reason, std::string_view message = "") {
 TEST(Pod, ReadsAPendingPod) {
   const Pod pod = Parsed(ParsePod, R"({
     "metadata": {"name": "p", "uid": "u", "creationTimestamp": "2027-01-15T08:00:00Z",
-                 "deletionTimestamp": "2027-01-15T08:01:00Z",
-                 "ownerReferences": [{"uid": "other"}, {"uid": "job", "controller": true}]},
+                 "deletionTimestamp": "2027-01-15T08:01:00Z"},
     "spec": {"schedulingGates": [{"name": "a.b/gate"}]},
     "status": {"phase": "Pending", "conditions": [
       {"type": "Initialized", "status": "True"},
       {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/3"}]}})");
   EXPECT_EQ(pod, (Pod{.name = "p",
                       .uid = "u",
-                      .job_uid = "job",
                       .terminating = true,
                       .created = At("08:00:00"),
                       .true_conditions = {"Initialized"},
@@ -270,6 +269,18 @@ TEST(ClusterEvent, NamesThePreemptor) {
                   R"(, "related": {"uid": "12-ab", "namespace": "shop", "name": "web"})")
                 ->message,
             "scheduler: Preempted by pod shop/web on node n1");
+}
+
+TEST(Job, RunsAsManyPodsAtOnceAsParallelismAndCompletionsAllow) {
+  for (const auto& [spec, pods] :
+       std::map<std::string_view, int>{{"{}", 1},
+                                       {R"({"parallelism": 5})", 5},
+                                       {R"({"completions": 5})", 1},
+                                       {R"({"parallelism": 5, "completions": 3})", 3},
+                                       {R"({"parallelism": 0})", 1},
+                                       {R"({"parallelism": 99999999999})", 100'000}}) {
+    EXPECT_EQ(Parsed(PodsAtOnce, spec), pods) << spec;
+  }
 }
 
 TEST(ClusterEvent, TakesTheLatestTimeOfEitherApi) {
