@@ -37,10 +37,12 @@ void CheckCordon(const PodSpec& pod, const Node& node, Obstacles& obstacles) {
   if (CordonBars(pod, node)) obstacles.push_back({.rule = Rule::kCordon});
 }
 
+bool NamesAnother(const PodSpec& pod, const Node& node) {
+  return !pod.node_name.empty() && pod.node_name != node.name;
+}
+
 void CheckNodeName(const PodSpec& pod, const Node& node, Obstacles& obstacles) {
-  if (!pod.node_name.empty() && pod.node_name != node.name) {
-    obstacles.push_back({.rule = Rule::kNodeName});
-  }
+  if (NamesAnother(pod, node)) obstacles.push_back({.rule = Rule::kNodeName});
 }
 
 void CheckTaints(const PodSpec& pod, const Node& node, Obstacles& obstacles) {
@@ -56,12 +58,14 @@ const std::string* Label(const Node& node, std::string_view key) {
   return found == node.labels.end() ? nullptr : &found->second;
 }
 
+bool HasLabel(const Node& node, std::string_view key, std::string_view wanted) {
+  const std::string* value = Label(node, key);
+  return value != nullptr && *value == wanted;
+}
+
 void CheckSelector(const PodSpec& pod, const Node& node, Obstacles& obstacles) {
   for (const auto& [key, wanted] : pod.node_selector) {
-    const std::string* value = Label(node, key);
-    if (value == nullptr || *value != wanted) {
-      obstacles.push_back({.rule = Rule::kSelector, .name = key});
-    }
+    if (!HasLabel(node, key, wanted)) obstacles.push_back({.rule = Rule::kSelector, .name = key});
   }
 }
 
@@ -146,12 +150,8 @@ void CheckHostPorts(const PodSpec& pod, const Load& load, Verdict& verdict) {
 
 void CheckResource(std::string_view name, int64_t asked, const NodeState& state, Verdict& verdict) {
   const int64_t allocatable = model::AmountOf(state.node.allocatable, name);
-  const auto left_by = [&](const Usage& usage) {
-    const int64_t used = name == model::kPods ? usage.pods : model::AmountOf(usage.requests, name);
-    return std::max<int64_t>(allocatable - used, 0);
-  };
-  const int64_t free = left_by(state.load.all);
-  const int64_t offered = left_by(state.load.daemons);
+  const int64_t free = std::max<int64_t>(allocatable - state.load.all.Of(name), 0);
+  const int64_t offered = std::max<int64_t>(allocatable - state.load.daemons.Of(name), 0);
   LimitCopies(free / asked,
               {.rule = Rule::kResource,
                .lasting = asked > offered,
@@ -160,6 +160,18 @@ void CheckResource(std::string_view name, int64_t asked, const NodeState& state,
                .free = free,
                .offered = offered},
               verdict);
+}
+
+bool MayGoTo(const PodSpec& pod, const Node& node) {
+  auto tolerated = [&](const Taint& t) { return Tolerates(pod, t.key, t.value, t.effect); };
+  auto labelled = [&](const auto& label) { return HasLabel(node, label.first, label.second); };
+  auto met = [&](const model::AffinityTerm& term) {
+    return !term.empty() && std::ranges::all_of(term, [&](auto& r) { return Meets(node, r); });
+  };
+  return !CordonBars(pod, node) && !NamesAnother(pod, node) &&
+         std::ranges::all_of(node.taints, tolerated) &&
+         std::ranges::all_of(pod.node_selector, labelled) &&
+         (!pod.affinity || std::ranges::any_of(*pod.affinity, met));
 }
 
 }  // namespace
@@ -181,6 +193,18 @@ Verdict Judge(const PodSpec& pod, const NodeState& state) {
                                                                                  : Outcome::kFull;
   }
   return verdict;
+}
+
+int64_t CountCopies(const PodSpec& pod, const Node& node, const Usage& usage) {
+  auto free = [&](std::string_view name) {
+    return model::AmountOf(node.allocatable, name) - usage.Of(name);
+  };
+  auto taken = [&](const HostPort& port) { return IsTaken(port, usage); };
+  if (std::ranges::any_of(pod.host_ports, taken) || !MayGoTo(pod, node)) return 0;
+  int64_t copies = free(model::kPods);
+  if (!pod.host_ports.empty()) copies = std::min<int64_t>(copies, 1);
+  for (const auto& [name, asked] : pod.requests) copies = std::min(copies, free(name) / asked);
+  return std::max<int64_t>(copies, 0);
 }
 
 const std::string* FoundValue(const Obstacle& obstacle, const Node& node) {

@@ -43,6 +43,9 @@ struct Verdict {
 
 Verdict Judge(const model::PodSpec& pod, const NodeState& state);
 
+// The same `copies`, with `usage` for the node's load. It stops at the first obstacle.
+int64_t CountCopies(const model::PodSpec& pod, const model::Node& node, const Usage& usage);
+
 // What the node has under the label or field that the obstacle is about; null if nothing.
 const std::string* FoundValue(const Obstacle& obstacle, const model::Node& node);
 

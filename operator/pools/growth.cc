@@ -55,19 +55,19 @@ class Search {
   int64_t AddNode(size_t group, Choice& choice) {
     if (choice.budget.Room(group) == 0) return 0;
     ++steps_;
-    placement::NodeState node{.node = {.allocatable = stocks_[group].shape.node.allocatable}};
+    const model::Node& node = stocks_[group].shape.node;
+    placement::Usage usage;
     for (size_t n = 0; n < needs_.size(); ++n) {
       if (!needs_[n].groups[group] || choice.pods[n] == 0) continue;
       const model::PodSpec& size = needs_[n].user->size;
-      const int64_t copies = std::min(placement::Judge(size, node).copies, choice.pods[n]);
-      const model::BoundPod pod{.requests = size.requests, .host_ports = size.host_ports};
-      for (int64_t i = 0; i < copies; ++i) node.load.all.Add(pod);
+      const int64_t copies = std::min(placement::CountCopies(size, node, usage), choice.pods[n]);
+      for (int64_t i = 0; i < copies; ++i) usage.Add(size.requests, size.host_ports);
       choice.pods[n] -= copies;
     }
     choice.budget.Take(group, 1);
     ++choice.nodes[group];
     choice.cost += stocks_[group].cost;
-    return node.load.all.pods;
+    return usage.pods;
   }
 
   auto Score(const Choice& choice) const {

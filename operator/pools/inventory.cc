@@ -30,11 +30,11 @@ Stage StageOf(const model::Node& node, const Snapshot& snapshot, bool managed) {
   return unready && young ? Stage::kJoining : Stage::kInService;
 }
 
-void Enrol(const placement::NodeState& state, const Snapshot& snapshot, const Memory::Node* before,
-           Memory::Node& memory, Stock& stock) {
+void Enrol(const placement::NodeState& state, const Snapshot& snapshot, Memory::Node& memory,
+           Stock& stock) {
   const bool managed = stock.provider != nullptr;
   const Member member{&state, &memory, StageOf(state.node, snapshot, managed)};
-  memory = before != nullptr ? *before : Memory::Node{.idle_since = snapshot.now};
+  memory.present = true;
   memory.group = stock.spec->name;
   // Work that was there at the last look may have lasted until now.
   if (member.work() > 0 || memory.busy || member.stage == Stage::kJoining)
@@ -49,6 +49,36 @@ void Enrol(const placement::NodeState& state, const Snapshot& snapshot, const Me
   memory.expected_to_stay =
       managed ? member.stage != Stage::kDraining && member.stage != Stage::kReleased : memory.busy;
   stock.members.push_back(member);
+}
+
+// A node that several groups select is the first one's.
+void FindMembers(const Snapshot& snapshot, Memory& memory, Stock& stock) {
+  const Time second = std::chrono::floor<std::chrono::seconds>(snapshot.now);
+  for (const placement::NodeState* state : snapshot.cluster.Select(stock.spec->selector)) {
+    Memory::Node& node =
+        memory.nodes.try_emplace(state->node.name, Memory::Node{.idle_since = snapshot.now})
+            .first->second;
+    if (node.present) continue;
+    Enrol(*state, snapshot, node, stock);
+    // A group that delivers is not stalled, however long it has had nodes on order.
+    std::optional<Time>& since = stock.memory->starting_since;
+    if (since && state->node.created > *since) {
+      since = std::min<Time>(state->node.created, second);
+      stock.memory->avoided_until.reset();
+    }
+  }
+}
+
+void NoteLosses(const Snapshot& snapshot, Memory& memory) {
+  std::erase_if(memory.nodes, [&](const auto& entry) {
+    const auto& [name, node] = entry;
+    if (!node.present && node.expected_to_stay && !snapshot.cluster.HasNode(name)) {
+      std::vector<Time>& losses = memory.groups[node.group].losses;
+      if (losses.size() == kMaxLosses) losses.erase(losses.begin());
+      losses.push_back(std::chrono::floor<std::chrono::seconds>(snapshot.now));
+    }
+    return !node.present;
+  });
 }
 
 // A live node knows better than the spec. What it offers is remembered, or work that is too large
@@ -74,10 +104,7 @@ placement::NodeState Shape(const Stock& stock) {
           return placement::StateBehind(taint).empty() && taint.key != api::kReservationKey;
         });
     usable = sample->node.allocatable;
-    for (auto& [name, amount] : usable) {
-      const placement::Usage& daemons = sample->load.daemons;
-      amount -= name == model::kPods ? daemons.pods : model::AmountOf(daemons.requests, name);
-    }
+    for (auto& [name, amount] : usable) amount -= sample->load.daemons.Of(name);
     std::erase_if(usable, [](const auto& entry) { return entry.second <= 0; });
   }
   // A device that the spec declares may only be waiting for its plugin.
@@ -144,26 +171,9 @@ std::vector<Stock> TakeStock(const Snapshot& snapshot, Memory& memory) {
                       .provider = group.target ? &provider->second : nullptr,
                       .memory = &memory.groups[group.name]});
   }
-  auto before = std::exchange(memory.nodes, {});
-  const Time second = std::chrono::floor<std::chrono::seconds>(snapshot.now);
-  for (const auto& [name, state] : snapshot.cluster.nodes()) {
-    auto stock = std::ranges::find_if(stocks, [&](auto& s) { return s.spec->Selects(state.node); });
-    if (stock == stocks.end()) continue;
-    const auto known = before.extract(name);
-    Enrol(state, snapshot, known ? &known.mapped() : nullptr, memory.nodes[name], *stock);
-    // A group that delivers is not stalled, however long it has had nodes on order.
-    std::optional<Time>& since = stock->memory->starting_since;
-    if (since && state.node.created > *since) {
-      since = std::min<Time>(state.node.created, second);
-      stock->memory->avoided_until.reset();
-    }
-  }
-  for (const auto& [name, node] : before) {
-    if (!node.expected_to_stay || snapshot.cluster.HasNode(name)) continue;
-    std::vector<Time>& losses = memory.groups[node.group].losses;
-    if (losses.size() == kMaxLosses) losses.erase(losses.begin());
-    losses.push_back(second);
-  }
+  for (auto& [name, node] : memory.nodes) node.present = false;
+  for (Stock& stock : stocks) FindMembers(snapshot, memory, stock);
+  NoteLosses(snapshot, memory);
   for (Stock& stock : stocks) {
     stock.shape = Shape(stock);
     Tally(stock);

@@ -27,6 +27,21 @@ bool MayLoseNewcomer(const Stock& stock, Time now) {
          });
 }
 
+Bin MakeBin(Kind kind, const placement::NodeState& node, const Member* member,
+            bool for_floor = false) {
+  return {.kind = kind,
+          .member = member,
+          .empty = &node,
+          .free = placement::Size::Of(node.node.allocatable) - node.load.all.size,
+          .for_floor = for_floor};
+}
+
+// Rules out most bins without a look at their nodes.
+bool Exceeds(placement::Size asked, placement::Size free) {
+  return asked.millicores > std::max<int64_t>(free.millicores, 0) ||
+         asked.bytes > std::max<int64_t>(free.bytes, 0);
+}
+
 }  // namespace
 
 Packing::Packing(const Snapshot& snapshot, const std::vector<Stock>& stocks,
@@ -70,15 +85,14 @@ void Packing::AddMembers(size_t group, Time now) {
     if (member.excess || member.stage == Stage::kWithheld || member.stage == Stage::kReleased)
       continue;
     const bool live = member.stage == Stage::kInService && !paused;
-    bins.push_back({.kind = live ? Kind::kLive : Kind::kComing,
-                    .member = &member,
-                    .empty = member.stage == Stage::kInService ? member.state : &stock.shape});
+    bins.push_back(MakeBin(live ? Kind::kLive : Kind::kComing,
+                           member.stage == Stage::kInService ? *member.state : stock.shape,
+                           &member));
   }
   // The fullest first, so that the others may fall idle.
   StableSort(bins, [](const Bin& bin) { return std::pair(bin.kind, -bin.member->work()); });
   for (int i = 0; i < std::min(stock.starting, stock.ceiling - stock.kept); ++i) {
-    bins.push_back(
-        {.kind = Kind::kComing, .empty = &stock.shape, .for_floor = stock.kept + i < stock.floor});
+    bins.push_back(MakeBin(Kind::kComing, stock.shape, nullptr, stock.kept + i < stock.floor));
   }
 }
 
@@ -86,9 +100,8 @@ void Packing::AddNodes(size_t group, int count, bool for_floor) {
   count = std::min(count, budget_.Room(group));
   if (count <= 0) return;
   budget_.Take(group, count);
-  bins_[group].insert(
-      bins_[group].end(), count,
-      {.kind = Kind::kNew, .empty = &(*stocks_)[group].shape, .for_floor = for_floor});
+  bins_[group].insert(bins_[group].end(), count,
+                      MakeBin(Kind::kNew, (*stocks_)[group].shape, nullptr, for_floor));
 }
 
 void Packing::LayOutUnbound(size_t user, size_t group, int pods) {
@@ -119,9 +132,8 @@ int64_t Packing::Copies(size_t user, size_t group, const Bin& bin) const {
   const User& who = (*users_)[user];
   const bool imagined = bin.empty == &(*stocks_)[group].shape;
   if (Standing(user) < bin.closed_below || (imagined && who.fits[group].per_node == 0)) return 0;
-  return placement::Judge(imagined ? who.size : who.fits[group].pod,
-                          bin.filled ? *bin.filled : *bin.empty)
-      .copies;
+  return placement::CountCopies(imagined ? who.size : who.fits[group].pod, bin.empty->node,
+                                bin.filled ? *bin.filled : bin.empty->load.all);
 }
 
 // All of the pods, or none.
@@ -129,19 +141,23 @@ bool Packing::Put(size_t user, size_t group, int pods, Kind latest) {
   std::vector<Bin>& bins = bins_[group];
   size_t& cursor = outcomes_[user].cursors[group];
   std::vector<std::pair<Bin*, int64_t>> shares;
+  const model::PodSpec& size = (*users_)[user].size;
+  const auto asked = placement::Size::Of(size.requests);
   int64_t left = pods;
   for (size_t b = cursor; b < bins.size() && bins[b].kind <= latest && left > 0; ++b) {
-    const int64_t copies = std::min(Copies(user, group, bins[b]), left);
+    const int64_t copies =
+        Exceeds(asked, bins[b].free) ? 0 : std::min(Copies(user, group, bins[b]), left);
     if (copies == 0 && b == cursor) ++cursor;
     if (copies > 0) shares.emplace_back(&bins[b], copies);
     left -= copies;
   }
   if (left > 0) return false;
-  const model::PodSpec& size = (*users_)[user].size;
-  const model::BoundPod pod{.requests = size.requests, .host_ports = size.host_ports};
   for (const auto& [bin, copies] : shares) {
-    if (!bin->filled) bin->filled = *bin->empty;
-    for (int64_t i = 0; i < copies; ++i) bin->filled->load.all.Add(pod);
+    if (!bin->filled) bin->filled = bin->empty->load.all;
+    for (int64_t i = 0; i < copies; ++i) {
+      bin->filled->Add(size.requests, size.host_ports);
+      bin->free = bin->free - asked;
+    }
   }
   return true;
 }

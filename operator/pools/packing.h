@@ -19,7 +19,8 @@ struct Bin {
   Kind kind = Kind::kLive;
   const Member* member = nullptr;  // null for a node that is not there yet
   const placement::NodeState* empty = nullptr;
-  std::optional<placement::NodeState> filled;  // once it has been given a pod
+  std::optional<placement::Usage> filled;  // once it has been given a pod
+  placement::Size free;
   bool for_floor = false;
   // It is being left to empty for someone, and takes no pod of a lower standing.
   int64_t closed_below = std::numeric_limits<int64_t>::min();

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "operator/api/pool_status.h"
@@ -68,10 +69,11 @@ struct Memory {
     std::optional<Time> cordoned_since;
     bool busy = false;
     bool expected_to_stay = false;
+    bool present = false;
   };
 
   std::map<std::string, api::GroupMemory> groups;
-  std::map<std::string, Node> nodes;
+  std::unordered_map<std::string, Node> nodes;
   std::map<std::string, Time> unwanted_since;  // of a group's starting nodes
 };
 

@@ -61,9 +61,8 @@ Workload& Workload::operator+=(const Workload& other) {
 api::Targets CurrentNodes(const Snapshot& snapshot) {
   api::Targets nodes;
   for (const api::Group& group : snapshot.spec.groups) {
-    auto selected = [&](const auto& entry) { return group.Selects(entry.second.node); };
     const int64_t size = group.target ? snapshot.providers.at(group.name).replicas
-                                      : std::ranges::count_if(snapshot.cluster.nodes(), selected);
+                                      : std::ssize(snapshot.cluster.Select(group.selector));
     (group.tier == api::Tier::kDedicated ? nodes.dedicated : nodes.low_priority) +=
         static_cast<int>(std::min<int64_t>(size, group.max_nodes));
   }

@@ -14,34 +14,7 @@ using Operator = model::NodeRequirement::Operator;
 
 // After so many refusals Weir is plainly missing a rule, and the scheduler chooses.
 constexpr size_t kMostRefusals = 5;
-constexpr size_t kMostLines = 32;
-constexpr int64_t kMostPods = 1'000'000;
-constexpr std::string_view kByLabel = "Label:";
-
-bool IsOrderKey(std::string_view key) {
-  constexpr std::array kKeys = {"Group",     "Name",       "LessCores",
-                                "MoreCores", "LessMemory", "MoreMemory"};
-  return std::ranges::count(kKeys, key) > 0 || (key.starts_with(kByLabel) && key != kByLabel);
-}
-
-// Group has no say here: a pool has applied it before the pod exists.
-bool Precedes(const std::vector<std::string>& order, const model::Node& a, const model::Node& b) {
-  for (const std::string_view key : order) {
-    if (key == "Name") break;
-    if (key.starts_with(kByLabel)) {
-      const std::string_view ours = Lookup(a.labels, key.substr(kByLabel.size()));
-      const std::string_view theirs = Lookup(b.labels, key.substr(kByLabel.size()));
-      if (ours == theirs) continue;
-      return theirs.empty() || (!ours.empty() && NaturallyBefore(ours, theirs));
-    }
-    if (key == "Group") continue;
-    const std::string_view resource = key.ends_with("Cores") ? model::kCpu : model::kMemory;
-    const int64_t ours = model::AmountOf(a.allocatable, resource);
-    const int64_t theirs = model::AmountOf(b.allocatable, resource);
-    if (ours != theirs) return key.starts_with("Less") == (ours < theirs);
-  }
-  return NaturallyBefore(a.name, b.name);
-}
+constexpr size_t kMostLineups = 64;
 
 bool Enters(const Request& request, const Holding& holding, Time now) {
   const api::Reservation& spec = *holding.spec;
@@ -68,6 +41,33 @@ model::NodeRequirement OnReservation(Operator op, std::vector<std::string> names
 
 model::NodeRequirement OnName(Operator op, const std::string& node) {
   return {"metadata.name", op, {node}, true};
+}
+
+model::Cause DescribeShortage(const model::PodSpec& pod, const api::Wishes& wishes,
+                              const std::vector<Candidate>& candidates) {
+  const std::string where =
+      wishes.reservation.empty()
+          ? fmt::format("with the label {}", Join(wishes.node_labels, " and "))
+          : fmt::format("of reservation {}", wishes.reservation);
+  const bool ever = std::ranges::any_of(candidates, [&](const Candidate& candidate) {
+    return placement::Judge(pod, *candidate.state).outcome != placement::Outcome::kNever;
+  });
+  if (ever) {
+    return {wishes.reservation.empty() ? Reason::kNodesFull : Reason::kReservationFull,
+            fmt::format("There is no more room on the {} {}. The work waits for it, and goes "
+                        "nowhere else.",
+                        Plural(std::ssize(candidates), "node"), where)};
+  }
+  if (candidates.empty()) {
+    return {wishes.reservation.empty() ? Reason::kNoNodeFits : Reason::kReservationUnavailable,
+            fmt::format("There is no node {} that the work may use.", where)};
+  }
+  placement::Cluster sample;
+  sample.SetNode(candidates.front().state->node);
+  const placement::NodeGroup group = placement::Survey(pod, sample).front();
+  return {Reason::kNoNodeFits,
+          fmt::format("No node {} could take the pod even when empty. {}: {}.", where,
+                      placement::DescribeMembers(group), placement::DescribeTreatment(pod, group))};
 }
 
 }  // namespace
@@ -100,15 +100,20 @@ model::PodSpec AsSteered(const Request& request, const Holdings& holdings, Time 
 }
 
 void Chooser::Book(const std::string& node, const model::PodSpec& pod) {
-  const auto found = cluster_.nodes().find(node);
-  if (found == cluster_.nodes().end()) return;
-  booked_.try_emplace(node, found->second)
-      .first->second.load.all.Add({.requests = pod.requests, .host_ports = pod.host_ports});
+  if (const placement::NodeState* state = cluster_.Find(node)) Book(*state, pod);
 }
 
-const placement::NodeState& Chooser::Booked(const placement::NodeState& state) const {
-  const auto found = booked_.find(state.node.name);
-  return found == booked_.end() ? state : found->second;
+void Chooser::Book(const placement::NodeState& state, const model::PodSpec& pod) {
+  booked_.try_emplace(&state, state.load.all).first->second.Add(pod.requests, pod.host_ports);
+}
+
+// It notes bookings on the candidate, so that the next pod need not look as closely.
+int64_t Chooser::Copies(const Line& line, Candidate& candidate) const {
+  const auto booked = booked_.find(candidate.state);
+  const placement::Usage& usage =
+      booked == booked_.end() ? candidate.state->load.all : booked->second;
+  candidate.free = candidate.size - usage.size;
+  return placement::CountCopies(line.pod, candidate.state->node, usage);
 }
 
 std::optional<model::Cause> Chooser::WhyBarred(const Request& request) const {
@@ -144,62 +149,58 @@ std::optional<model::Cause> Chooser::WhyBarred(const Request& request) const {
                                   FormatTime(holding.window->start))};
 }
 
-void Chooser::ApplyReservations(Line& line,
-                                std::map<std::string_view, const Holding*>& inside) const {
+Chooser::Lineup& Chooser::LineupFor(const Request& request) {
+  Access access{request.wishes};
   for (const auto& [name, holding] : holdings_) {
-    if (Enters(line.request, holding, now_)) {
-      line.entered.push_back(name);
-      line.pod.tolerations.push_back(TolerationOf(name));
-      for (const std::string& node : holding.nodes) inside[node] = &holding;
-    } else if (MustAvoid(line.request, holding, now_)) {
-      line.avoided.insert(holding.nodes.begin(), holding.nodes.end());
+    if (Enters(request, holding, now_)) {
+      access.entered.push_back(&holding);
+    } else if (MustAvoid(request, holding, now_)) {
+      access.avoided.push_back(&holding);
     }
   }
+  const auto known = std::ranges::find(lineups_, access, &Lineup::access);
+  if (known != lineups_.end()) return *known;
+  if (lineups_.size() == kMostLineups) {
+    std::erase_if(lines_,
+                  [&](const auto& entry) { return entry.second.lineup == &lineups_.back(); });
+    lineups_.pop_back();
+  }
+  if (everyone_.empty()) everyone_ = Muster(cluster_);
+  return lineups_.emplace_front(Lineup{access, LineUp(everyone_, access, cluster_)});
 }
 
 Chooser::Line& Chooser::LineFor(const Request& request) {
-  if (auto known = std::ranges::find(lines_, request, &Line::request); known != lines_.end()) {
-    return *known;
+  const auto size = placement::Size::Of(request.pod.requests);
+  for (auto [entry, last] = lines_.equal_range(size); entry != last; ++entry) {
+    if (entry->second.request == request) return entry->second;
   }
-  if (lines_.size() == kMostLines) lines_.pop_back();
-  Line& line = lines_.emplace_front(Line{request, request.pod, WhyBarred(request)});
-  if (line.barred) return line;
-  std::map<std::string_view, const Holding*> inside;
-  ApplyReservations(line, inside);
-  for (const auto& [name, state] : cluster_.nodes()) {
-    const auto held = inside.find(name);
-    const Holding* holding = held == inside.end() ? nullptr : held->second;
-    const StringMap& labels = state.node.labels;
-    const bool open = holding != nullptr || (request.wishes.reservation.empty() &&
-                                             !labels.contains(api::kReservationKey));
-    if (open && !line.avoided.contains(name) &&
-        std::ranges::all_of(request.wishes.node_labels,
-                            [&](auto& key) { return labels.contains(key); })) {
-      line.candidates.push_back({&state, holding});
+  Line line{request, request.pod, WhyBarred(request)};
+  if (!line.barred) {
+    line.lineup = &LineupFor(request);
+    for (const Holding* holding : line.lineup->access.entered) {
+      line.pod.tolerations.push_back(TolerationOf(holding->spec->name));
     }
   }
-  std::ranges::sort(line.candidates, [&](const Candidate& a, const Candidate& b) {
-    if ((a.holding == nullptr) != (b.holding == nullptr)) return a.holding != nullptr;
-    return Precedes(request.wishes.order, a.state->node, b.state->node);
-  });
-  return line;
+  return lines_.emplace(size, std::move(line))->second;
 }
 
 Choice Chooser::Choose(const Request& request) {
   Line& line = LineFor(request);
   if (line.barred) return {.wait = line.barred};
   const bool told = !request.wishes.node_labels.empty();
-  for (; line.next < line.candidates.size(); ++line.next) {
-    const auto [state, holding] = line.candidates[line.next];
-    const model::Node& node = state->node;
-    if (placement::Judge(line.pod, Booked(*state)).copies == 0) continue;
+  const auto asked = placement::Size::Of(request.pod.requests);
+  for (auto& candidates = line.lineup->candidates; line.next < candidates.size(); ++line.next) {
+    Candidate& candidate = candidates[line.next];
+    if (!candidate.MayTake(asked) || Copies(line, candidate) == 0) continue;
+    const model::Node& node = candidate.state->node;
+    const Holding* holding = candidate.holding;
     if (std::ranges::count(request.refused, node.name) > 0 ||
         (!told && request.refused.size() >= kMostRefusals)) {
       line.passed_refused = true;
       continue;
     }
     if (holding == nullptr && request.wishes.empty()) return Unpinned(line, /*fits=*/true);
-    Book(node.name, request.pod);
+    Book(*candidate.state, request.pod);
     Choice choice{.node = node.name, .limits = {OnName(Operator::kIn, node.name)}};
     if (holding != nullptr) choice.tolerated = {holding->spec->name};
     for (const std::string& key : request.wishes.node_labels)
@@ -220,60 +221,48 @@ Choice Chooser::Choose(const Request& request) {
 // A pod that fits nowhere may have whatever room comes first, a reservation's included. One that
 // fits outside must not race those that were booked inside.
 Choice Chooser::Unpinned(const Line& line, bool fits) const {
+  const Access& access = line.lineup->access;
+  std::vector<std::string> entered;
+  entered.reserve(access.entered.size());
+  for (const Holding* holding : access.entered) entered.push_back(holding->spec->name);
   Choice choice;
-  if (!fits) choice.tolerated = line.entered;
-  if (!line.request.wishes.reservation.empty()) {
-    choice.limits.push_back(OnReservation(Operator::kIn, line.entered));
+  if (!fits) choice.tolerated = entered;
+  if (!access.wishes.reservation.empty()) {
+    choice.limits.push_back(OnReservation(Operator::kIn, entered));
   } else if (ToleratesReservations(line.request.pod)) {
     choice.tolerated.clear();
     choice.limits.push_back(OnReservation(Operator::kDoesNotExist));
   }
-  for (const std::string& node : line.avoided) {
+  std::set<std::string> avoided;
+  for (const Holding* holding : access.avoided)
+    avoided.insert(holding->nodes.begin(), holding->nodes.end());
+  for (const std::string& node : avoided) {
     // The taint keeps it off the others, and no longer than it must.
-    const auto found = cluster_.nodes().find(node);
-    if (found == cluster_.nodes().end() ||
-        !found->second.node.labels.contains(api::kReservationKey)) {
+    const placement::NodeState* state = cluster_.Find(node);
+    if (state == nullptr || !state->node.labels.contains(api::kReservationKey)) {
       choice.limits.push_back(OnName(Operator::kNotIn, node));
     }
   }
   return choice;
 }
 
-Room Chooser::Measure(const Request& request) {
-  const Line& line = LineFor(request);
+Room Chooser::Measure(const Request& request, int enough) {
+  Line& line = LineFor(request);
   if (line.barred) return {0, *line.barred};
-  int64_t pods = 0;
-  for (const Candidate& candidate : line.candidates) {
-    pods += std::min(placement::Judge(line.pod, Booked(*candidate.state)).copies, kMostPods);
+  const auto asked = placement::Size::Of(request.pod.requests);
+  int pods = 0;
+  for (Candidate& candidate : line.lineup->candidates) {
+    if (pods == enough) break;
+    if (!candidate.MayTake(asked)) continue;
+    pods += static_cast<int>(std::min<int64_t>(Copies(line, candidate), enough - pods));
   }
-  return {static_cast<int>(std::min(pods, kMostPods)), Shortage(line)};
+  return {pods, Shortage(line)};
 }
 
-model::Cause Chooser::Shortage(const Line& line) const {
-  const api::Wishes& wishes = line.request.wishes;
-  const std::string where =
-      wishes.reservation.empty()
-          ? fmt::format("with the label {}", Join(wishes.node_labels, " and "))
-          : fmt::format("of reservation {}", wishes.reservation);
-  const bool ever = std::ranges::any_of(line.candidates, [&](const Candidate& candidate) {
-    return placement::Judge(line.pod, *candidate.state).outcome != placement::Outcome::kNever;
-  });
-  if (ever) {
-    return {wishes.reservation.empty() ? Reason::kNodesFull : Reason::kReservationFull,
-            fmt::format("There is no more room on the {} {}. The work waits for it, and goes "
-                        "nowhere else.",
-                        Plural(std::ssize(line.candidates), "node"), where)};
-  }
-  if (line.candidates.empty()) {
-    return {wishes.reservation.empty() ? Reason::kNoNodeFits : Reason::kReservationUnavailable,
-            fmt::format("There is no node {} that the work may use.", where)};
-  }
-  placement::Cluster sample;
-  sample.SetNode(line.candidates.front().state->node);
-  const placement::NodeGroup group = placement::Survey(line.pod, sample).front();
-  return {Reason::kNoNodeFits, fmt::format("No node {} could take the pod even when empty. {}: {}.",
-                                           where, placement::DescribeMembers(group),
-                                           placement::DescribeTreatment(line.pod, group))};
+const model::Cause& Chooser::Shortage(Line& line) {
+  if (!line.shortage)
+    line.shortage = DescribeShortage(line.pod, line.request.wishes, line.lineup->candidates);
+  return *line.shortage;
 }
 
 }  // namespace weir::steering

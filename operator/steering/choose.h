@@ -7,12 +7,13 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "operator/api/wishes.h"
 #include "operator/model/pod_spec.h"
 #include "operator/model/reason.h"
-#include "operator/steering/holdings.h"
+#include "operator/steering/lineup.h"
 
 namespace weir::steering {
 
@@ -51,6 +52,8 @@ struct Room {
 // alike share one pass over the nodes.
 class Chooser {
  public:
+  static constexpr int kMostPods = 1'000'000;
+
   Chooser(const placement::Cluster& cluster, const Holdings& holdings, Time now)
       : cluster_(cluster), holdings_(holdings), now_(now) {}
 
@@ -58,38 +61,41 @@ class Chooser {
   void Book(const std::string& node, const model::PodSpec& pod);
   // Books the node that it chooses.
   Choice Choose(const Request& request);
-  Room Measure(const Request& request);
+  // It stops counting once it has found `enough`.
+  Room Measure(const Request& request, int enough = kMostPods);
   // What keeps it waiting however much room there is.
   std::optional<model::Cause> WhyBarred(const Request& request) const;
 
  private:
-  struct Candidate {
-    const placement::NodeState* state;
-    const Holding* holding;  // null for an ordinary node
+  struct Lineup {
+    Access access;
+    std::vector<Candidate> candidates;
   };
-  // The nodes that a request may use, best first. Room only shrinks, so `next` only advances.
+  // A request's way along its lineup. Room only shrinks, so `next` only advances.
   struct Line {
     Request request;
     model::PodSpec pod;  // with the tolerations of the reservations that it may enter
     std::optional<model::Cause> barred;
-    std::vector<std::string> entered;
-    std::set<std::string> avoided;  // nodes that it must leave to a reservation
-    std::vector<Candidate> candidates;
+    Lineup* lineup = nullptr;  // unless it is barred
     size_t next = 0;
     bool passed_refused = false;
+    std::optional<model::Cause> shortage;  // once it has been needed
   };
 
   Line& LineFor(const Request& request);
-  void ApplyReservations(Line& line, std::map<std::string_view, const Holding*>& inside) const;
-  const placement::NodeState& Booked(const placement::NodeState& state) const;
+  Lineup& LineupFor(const Request& request);
+  void Book(const placement::NodeState& state, const model::PodSpec& pod);
+  int64_t Copies(const Line& line, Candidate& candidate) const;
   Choice Unpinned(const Line& line, bool fits) const;
-  model::Cause Shortage(const Line& line) const;
+  static const model::Cause& Shortage(Line& line);
 
   const placement::Cluster& cluster_;
   const Holdings& holdings_;
   Time now_;
-  std::map<std::string, placement::NodeState, std::less<>> booked_;
-  std::list<Line> lines_;
+  std::unordered_map<const placement::NodeState*, placement::Usage> booked_;  // with their load
+  std::vector<Candidate> everyone_;
+  std::list<Lineup> lineups_;
+  std::multimap<placement::Size, Line> lines_;  // by the size of their pods
 };
 
 // The pod as it may be once it is steered, for those who count room without choosing a node.

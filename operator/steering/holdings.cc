@@ -24,6 +24,16 @@ std::string_view TaintedFor(const model::Node& node) {
   return taint == node.taints.end() ? std::string_view() : taint->value;
 }
 
+struct Offer {
+  std::pair<bool, int> rank;  // nodes that are held already, then those with the least work
+  const NodeState* state;
+};
+
+bool Precedes(const Offer& a, const Offer& b) {
+  return a.rank != b.rank ? a.rank < b.rank
+                          : NaturallyBefore(a.state->node.name, b.state->node.name);
+}
+
 class Allotter {
  public:
   Allotter(const placement::Cluster& cluster, Time now) : cluster_(cluster), now_(now) {}
@@ -53,8 +63,8 @@ class Allotter {
     holding.nodes = holding.spec->nodes;
     for (const std::string& name : holding.spec->nodes) {
       if (rivals_.contains(name)) return Refuse(holding, name);
-      const auto found = cluster_.nodes().find(name);
-      if (found != cluster_.nodes().end() && IsSound(found->second.node)) continue;
+      const NodeState* state = cluster_.Find(name);
+      if (state != nullptr && IsSound(state->node)) continue;
       holding.problem = "TooFewNodes";
       holding.message = fmt::format("node {} is missing, cordoned or not ready", name);
     }
@@ -62,27 +72,25 @@ class Allotter {
 
   void Count(Holding& holding) {
     const Reservation& spec = *holding.spec;
-    const std::set<std::string_view> held(spec.held.begin(), spec.held.end());
-    std::vector<const NodeState*> candidates;
+    std::set<const NodeState*> held;
+    for (const std::string& name : spec.held) held.insert(cluster_.Find(name));
+    std::vector<Offer> candidates;
     std::string contested;
-    for (const auto& [name, state] : cluster_.nodes()) {
-      if (!api::Matches(spec.node_selector, state.node.labels) || !IsSound(state.node)) continue;
-      if (rivals_.contains(name)) {
-        contested = name;
+    for (const NodeState* state : cluster_.Select(spec.node_selector)) {
+      if (!IsSound(state->node)) continue;
+      if (rivals_.contains(state->node.name)) {
+        contested = state->node.name;
       } else {
-        candidates.push_back(&state);
+        candidates.push_back(
+            {{!held.contains(state), state->load.all.pods - state->load.daemons.pods}, state});
       }
     }
-    auto rank = [&](const NodeState* state) {
-      return std::pair(!held.contains(state->node.name),
-                       state->load.all.pods - state->load.daemons.pods);
-    };
-    std::ranges::sort(candidates, [&](const NodeState* a, const NodeState* b) {
-      return rank(a) != rank(b) ? rank(a) < rank(b) : NaturallyBefore(a->node.name, b->node.name);
-    });
-    candidates.resize(std::min<size_t>(candidates.size(), spec.node_count));
-    for (const NodeState* state : candidates) holding.nodes.push_back(state->node.name);
-    if (std::ssize(candidates) == spec.node_count) return;
+    const auto last =
+        candidates.begin() + std::min<ptrdiff_t>(std::ssize(candidates), spec.node_count);
+    std::ranges::nth_element(candidates, last, Precedes);
+    for (auto chosen = candidates.begin(); chosen != last; ++chosen)
+      holding.nodes.push_back(chosen->state->node.name);
+    if (std::ssize(holding.nodes) == spec.node_count) return;
     if (held.empty() && !contested.empty()) return Refuse(holding, contested);
     holding.problem = "TooFewNodes";
     holding.message = fmt::format("it has {} of its {}: no other ready node matches nodeSelector",
@@ -131,6 +139,23 @@ std::map<std::string, NodeMark> WantedMarks(const Holdings& holdings, Time now) 
   return marks;
 }
 
+std::map<std::string, NodeMark> MarksToChange(const Holdings& holdings,
+                                              const placement::Cluster& cluster, Time now) {
+  std::map<std::string, NodeMark> marks = WantedMarks(holdings, now);
+  const auto labelled = cluster.ValuesOf(api::kReservationKey);
+  for (const auto& [name, state] : cluster.nodes()) {
+    const model::Node& node = state.node;
+    if (labelled.contains(&state) || !node.reserved_by.empty() || !TaintedFor(node).empty()) {
+      marks.try_emplace(name);
+    }
+  }
+  std::erase_if(marks, [&](const auto& entry) {
+    const NodeState* state = cluster.Find(entry.first);
+    return state == nullptr || Bears(state->node, entry.second);
+  });
+  return marks;
+}
+
 bool Bears(const model::Node& node, const NodeMark& mark) {
   const std::string_view in_force = mark.tainted ? mark.reservation : std::string_view();
   return node.reserved_by == mark.reservation && TaintedFor(node) == in_force &&
@@ -141,24 +166,6 @@ std::string MarkedBy(const model::Node& node) {
   if (!node.reserved_by.empty()) return node.reserved_by;
   const std::string_view tainted = TaintedFor(node);
   return std::string(tainted.empty() ? Lookup(node.labels, api::kReservationKey) : tainted);
-}
-
-bool NaturallyBefore(std::string_view a, std::string_view b) {
-  // A run of digits, which is ordered by its length and then its text, or any one other character.
-  auto take = [](std::string_view& text) {
-    const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-    const char kind = digits > 0 ? '0' : text.front();
-    std::string_view number = text.substr(0, digits);
-    number.remove_prefix(std::min(number.find_first_not_of('0'), digits));
-    text.remove_prefix(std::max<size_t>(digits, 1));
-    return std::tuple(kind, number.size(), number);
-  };
-  std::string_view left = a;
-  std::string_view right = b;
-  while (!left.empty() && !right.empty()) {
-    if (const auto order = take(left) <=> take(right); order != 0) return order < 0;
-  }
-  return left.empty() && right.empty() ? a < b : left.empty();
 }
 
 }  // namespace weir::steering

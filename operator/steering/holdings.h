@@ -13,6 +13,8 @@
 
 namespace weir::steering {
 
+using placement::NaturallyBefore;
+
 // From this long before a window, its nodes are asked of pools and kept from being removed.
 inline constexpr Duration kLeadTime = 30min;
 
@@ -43,11 +45,11 @@ struct NodeMark {
 };
 
 std::map<std::string, NodeMark> WantedMarks(const Holdings& holdings, Time now);
+// The nodes that do not bear the mark that they should, with that mark.
+std::map<std::string, NodeMark> MarksToChange(const Holdings& holdings,
+                                              const placement::Cluster& cluster, Time now);
 bool Bears(const model::Node& node, const NodeMark& mark);
 // The reservation that has left any mark on the node, or empty.
 std::string MarkedBy(const model::Node& node);
-
-// Numbers count as numbers: n2 is before n10.
-bool NaturallyBefore(std::string_view a, std::string_view b);
 
 }  // namespace weir::steering

@@ -34,13 +34,15 @@ Json TaintJson(std::string_view key, const std::string& value,
   return {{"key", key}, {"value", value}, {"effect", effect}};
 }
 
-Json Narrowed(JsonView spec, const std::vector<model::NodeRequirement>& limits) {
-  Json terms = ListWithout(spec["affinity"]["nodeAffinity"][kRequired]["nodeSelectorTerms"]);
+Json Narrowed(JsonView lists, const std::vector<model::NodeRequirement>& limits) {
+  Json terms = ListWithout(lists["nodeSelectorTerms"]);
   if (terms.empty()) terms.push_back(Json::object());
   for (Json& term : terms) {
     for (const model::NodeRequirement& limit : limits) {
-      term[limit.on_name ? "matchFields" : "matchExpressions"].push_back(
-          {{"key", limit.key}, {"operator", Name(limit.op)}, {"values", limit.values}});
+      Json& added = term[limit.on_name ? "matchFields" : "matchExpressions"].emplace_back();
+      added["key"] = limit.key;
+      added["operator"] = Name(limit.op);
+      added["values"] = limit.values;
     }
   }
   return terms;
@@ -51,12 +53,12 @@ void ClearWait(Json& annotations) {
   annotations[api::kMessageAnnotation] = nullptr;
 }
 
-// `patch` is for a pod or a template, and `spec` is the one that it has now.
-void SendToGroup(Json& patch, JsonView spec, const std::string& pool, const api::Group& group) {
+// `patch` is for a pod or a template, and `lists` are those that it has now.
+void SendToGroup(Json& patch, JsonView lists, const std::string& pool, const api::Group& group) {
   patch["metadata"]["labels"][api::kPoolLabel] = pool;
   patch["metadata"]["labels"][api::kGroupLabel] = group.name;
   patch["spec"]["nodeSelector"] = group.selector;
-  Json& tolerations = patch["spec"]["tolerations"] = ListWithout(spec["tolerations"]);
+  Json& tolerations = patch["spec"]["tolerations"] = ListWithout(lists["tolerations"]);
   for (const model::Taint& taint : group.taints) {
     tolerations.push_back(TaintJson(taint.key, taint.value, taint.effect));
   }
@@ -65,8 +67,8 @@ void SendToGroup(Json& patch, JsonView spec, const std::string& pool, const api:
 }  // namespace
 
 std::string SteerPatch(const Pod& pod, const Choice& choice) {
-  const Json tree = Json::parse(pod.ask->spec);
-  const JsonView spec = tree;
+  const Json tree = Json::parse(pod.ask->lists);
+  const JsonView lists = tree;
   Json patch = PatchOf(pod.resource_version);
   Json& annotations = patch["metadata"]["annotations"];
   ClearWait(annotations);
@@ -74,14 +76,14 @@ std::string SteerPatch(const Pod& pod, const Choice& choice) {
   for (const auto& [key, value] : choice.node_labels)
     annotations[api::NodeLabelAnnotation(key)] = value;
   Json& changes = patch["spec"];
-  changes["schedulingGates"] = ListWithout(spec["schedulingGates"], "name", api::kGate);
-  changes["tolerations"] = ListWithout(spec["tolerations"]);
+  changes["schedulingGates"] = ListWithout(lists["schedulingGates"], "name", api::kGate);
+  if (!choice.tolerated.empty()) changes["tolerations"] = ListWithout(lists["tolerations"]);
   for (const std::string& name : choice.tolerated) {
     changes["tolerations"].push_back(TaintJson(api::kReservationKey, name));
   }
   if (!choice.limits.empty()) {
     changes["affinity"]["nodeAffinity"][kRequired]["nodeSelectorTerms"] =
-        Narrowed(spec, choice.limits);
+        Narrowed(lists, choice.limits);
   }
   return DumpJson(patch);
 }
@@ -94,8 +96,8 @@ std::string WaitPatch(const std::string& resource_version, const model::Cause& c
 }
 
 std::string AdmitPatch(const Job& job, const Admission& admission) {
-  const Json tree = Json::parse(job.ask->spec);
-  const JsonView spec = tree;
+  const Json tree = Json::parse(job.ask->lists);
+  const JsonView lists = tree;
   Json patch = PatchOf(job.resource_version);
   patch["spec"]["suspend"] = false;
   Json& annotations = patch["metadata"]["annotations"] = admission.annotations;
@@ -106,21 +108,21 @@ std::string AdmitPatch(const Job& job, const Admission& admission) {
   if (admission.gate) {
     pod["metadata"]["annotations"].update(Json(api::SteeringAnnotations(job.ask->wishes)));
     Json& gates = pod["spec"]["schedulingGates"] =
-        ListWithout(spec["schedulingGates"], "name", api::kGate);
+        ListWithout(lists["schedulingGates"], "name", api::kGate);
     gates.push_back(Json::object({{"name", api::kGate}}));
   }
   if (const api::Group* group = admission.group) {
-    SendToGroup(pod, spec, admission.pool, *group);
+    SendToGroup(pod, lists, admission.pool, *group);
     patch["metadata"]["labels"] = pod["metadata"]["labels"];
   }
   return DumpJson(patch);
 }
 
 std::string AdmitPatch(const Pod& pod, const api::Group& group) {
-  const Json spec = Json::parse(pod.ask->spec);
+  const Json lists = Json::parse(pod.ask->lists);
   Json patch = PatchOf(pod.resource_version);
   ClearWait(patch["metadata"]["annotations"]);
-  SendToGroup(patch, spec, pod.pool, group);
+  SendToGroup(patch, lists, pod.pool, group);
   return DumpJson(patch);
 }
 

@@ -20,8 +20,16 @@ bool HasCondition(JsonView object, std::string_view type, std::string_view key,
   });
 }
 
+std::string ListsOf(JsonView spec) {
+  const JsonView required =
+      spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+  return fmt::format(R"({{"schedulingGates":{},"tolerations":{},"nodeSelectorTerms":{}}})",
+                     spec["schedulingGates"].Dump(), spec["tolerations"].Dump(),
+                     required["nodeSelectorTerms"].Dump());
+}
+
 // `pod` is a pod or a template. The annotations of `owner` come before its own.
-std::shared_ptr<const Ask> ParseAsk(JsonView owner, JsonView pod, bool keep_spec) {
+std::shared_ptr<const Ask> ParseAsk(JsonView owner, JsonView pod, bool to_patch) {
   auto annotation = [&](std::string_view key) {
     const JsonView own = owner["metadata"]["annotations"][key];
     return std::string(Trim((own ? own : pod["metadata"]["annotations"][key]).String()));
@@ -32,7 +40,7 @@ std::shared_ptr<const Ask> ParseAsk(JsonView owner, JsonView pod, bool keep_spec
                  Split(annotation(api::kNodeLabelsAnnotation), ',')},
       .pool = annotation(api::kPoolLabel),
       .labels = owner["metadata"]["labels"].Map(),
-      .spec = keep_spec ? pod["spec"].Dump() : ""};
+      .lists = to_patch ? ListsOf(pod["spec"]) : ""};
   for (const JsonView object : {owner, pod}) {
     const auto seconds = object["spec"]["activeDeadlineSeconds"].Integer();
     if (!seconds || *seconds >= INT32_MAX) continue;
@@ -87,12 +95,10 @@ std::optional<Job> ParseJob(JsonView job) {
   if (state.outcome != model::Job::Outcome::kUnfinished || state.terminating) return std::nullopt;
   const bool awaits = opted_in && state.suspended && !state.started && !state.placing_again &&
                       !state.queued_by_kueue && !annotations[api::kAdmittedAnnotation];
-  const int64_t pods = std::min(spec["parallelism"].Integer().value_or(1),
-                                spec["completions"].Integer().value_or(INT32_MAX));
   return Job{.uid = state.uid,
              .resource_version = state.resource_version,
              .created = state.created,
-             .pods = static_cast<int>(std::clamp<int64_t>(pods, 1, 100'000)),
+             .pods = model::PodsAtOnce(spec),
              .awaits_admission = awaits,
              .suspended = state.suspended,
              .placing_again = state.placing_again,

@@ -20,7 +20,8 @@ struct Ask {
   std::string pool;
   StringMap labels;
   std::optional<Duration> deadline;
-  std::string spec;  // the pod's, as JSON, while there is still a patch to be made from it
+  // While a patch is still to be made: the lists that it must repeat, as one JSON object.
+  std::string lists;
 };
 
 struct Pod {

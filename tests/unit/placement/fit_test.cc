@@ -211,6 +211,44 @@ RC_GTEST_PROP(Fit, TakesExactlyAsManyCopiesAsItCounts, ()) {
   }
 }
 
+RC_GTEST_PROP(Fit, CountsTheSameWithoutAVerdict, ()) {
+  Node node = AnyNode();
+  node.cordoned = Below(6) == 0;
+  node.allocatable["example.com/gpu"] = 2;
+  const Cluster cluster = MakeCluster({node}, {AnyBoundPod(), AnyBoundPod(), AnyBoundPod()});
+  const NodeState& state = *cluster.Find(node.name);
+  for (int i = 0; i < 10; ++i) {
+    PodSpec pod = AnyPod();
+    if (Below(6) == 0) pod.node_name = AnyName();
+    if (Below(2) == 0) pod.tolerations.push_back({.any_value = true});
+    if (Below(4) == 0) pod.requests["example.com/gpu"] = 1 + Below(3);
+    RC_ASSERT(CountCopies(pod, node, state.load.all) == Judge(pod, state).copies);
+  }
+}
+
+RC_GTEST_PROP(Cluster, ItsIndexesFindWhatAScanFinds, ()) {
+  Cluster cluster;
+  for (int step = 0; step < 12; ++step) {
+    Below(4) == 0 ? cluster.RemoveNode(AnyName()) : cluster.SetNode(AnyNode());
+  }
+  const std::string key = AnyKey();
+  std::unordered_map<const NodeState*, std::string_view> values;
+  for (const auto& [name, state] : cluster.nodes()) {
+    RC_ASSERT(cluster.Find(name) == &state);
+    RC_ASSERT(cluster.sizes().at(&state) == Size::Of(state.node.allocatable));
+    if (state.node.labels.contains(key)) values[&state] = state.node.labels.at(key);
+    for (const StringMap& selector : {state.node.labels, AnyNode().labels}) {
+      std::vector<const NodeState*> selected;
+      for (const auto& [other_name, other] : cluster.nodes()) {
+        if (std::ranges::includes(other.node.labels, selector)) selected.push_back(&other);
+      }
+      RC_ASSERT(cluster.Select(selector) == selected);
+    }
+  }
+  RC_ASSERT(cluster.sizes().size() == cluster.nodes().size());
+  RC_ASSERT(cluster.ValuesOf(key) == values);
+}
+
 RC_GTEST_PROP(Cluster, DependsOnWhatIsThereAndNotOnHowItCameAbout, ()) {
   Cluster changed;
   std::vector<BoundPod> pods;
@@ -231,7 +269,8 @@ RC_GTEST_PROP(Cluster, DependsOnWhatIsThereAndNotOnHowItCameAbout, ()) {
     const Load fresh = MakeCluster({state.node}, pods).nodes().at(name).load;
     for (const auto part : {&Load::all, &Load::daemons}) {
       RC_ASSERT((state.load.*part).pods == (fresh.*part).pods);
-      RC_ASSERT((state.load.*part).requests == (fresh.*part).requests);
+      RC_ASSERT((state.load.*part).size == (fresh.*part).size);
+      RC_ASSERT((state.load.*part).others == (fresh.*part).others);
       RC_ASSERT((state.load.*part).host_ports.size() == (fresh.*part).host_ports.size());
     }
   }

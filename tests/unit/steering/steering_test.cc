@@ -2,7 +2,9 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "operator/api/names.h"
 #include "operator/executions/turns.h"
+#include "operator/placement/fit.h"
 #include "operator/steering/choose.h"
 
 namespace weir::steering {
@@ -192,6 +194,104 @@ TEST(Choose, PlacesAThousandPodsOnFiveThousandNodesInTurn) {
   Chooser chooser(world.cluster, world.holdings, kNow);
   const Request request = world.Asking({.order = {"Name"}});
   for (int i = 0; i < 1000; ++i) ASSERT_EQ(chooser.Choose(request).node, fmt::format("n{}", i));
+}
+
+int Below(int bound) { return *rc::gen::resize(100, rc::gen::inRange(0, bound)); }
+
+// The documented rule, with no index and no memory: look at every node, and take the best.
+std::string PlainChoice(const World& world, const Request& request) {
+  auto rank = [&](const model::Node& node) {
+    const bool inside = std::ranges::count(world.holdings.at("a").nodes, node.name) > 0;
+    std::vector<int64_t> keys = {inside ? 0 : 1};
+    for (const std::string& key : request.wishes.order) {
+      if (key == "Name") break;
+      if (key.starts_with("Label:"))
+        keys.push_back(ParseInteger(Lookup(node.labels, key.substr(6))).value_or(99));
+      const int sign = key.starts_with("More") ? -1 : 1;
+      if (key.ends_with("Cores")) keys.push_back(sign * node.allocatable.at("cpu"));
+      if (key.ends_with("Memory")) keys.push_back(sign * node.allocatable.at("memory"));
+    }
+    keys.push_back(*ParseInteger(node.name.substr(1)));
+    return keys;
+  };
+  std::map<std::vector<int64_t>, std::string> fitting;
+  for (const auto& [name, state] : world.cluster.nodes()) {
+    const std::vector<int64_t> keys = rank(state.node);
+    const bool allowed =
+        keys.front() == 0 ? request.ns == "class" : request.wishes.reservation.empty();
+    const bool labelled = request.wishes.node_labels.empty() || state.node.labels.contains("rack");
+    if (allowed && labelled && placement::Judge(request.pod, state).copies > 0)
+      fitting[keys] = name;
+  }
+  return fitting.empty() ? "" : fitting.begin()->second;
+}
+
+Request AnyRequest(const World& world) {
+  constexpr std::array kKeys = {"Group",      "Name",       "LessCores", "MoreCores",
+                                "LessMemory", "MoreMemory", "Label:rack"};
+  Request request = world.Asking({}, Below(2) == 0 ? "class" : "other");
+  for (int i = Below(3); i >= 0; --i) request.wishes.order.emplace_back(kKeys[Below(kKeys.size())]);
+  if (request.ns == "class" && Below(4) == 0) request.wishes.reservation = "a";
+  if (Below(4) == 0) request.wishes.node_labels = {"rack"};
+  request.pod.requests = {{"cpu", 1 + Below(3)}};
+  if (Below(2) == 0) request.pod.requests["memory"] = 1 + Below(3);
+  if (Below(4) == 0) request.pod.host_ports = {{.protocol = "exclusive"}};
+  if (Below(4) == 0) request.pod.node_selector = {{"rack", "9"}};
+  return request;
+}
+
+RC_GTEST_PROP(Choose, AgreesWithAPlainSearch, ()) {
+  World world;
+  World after;  // in which each pod is bound as soon as it is placed
+  for (int i = 0; i < 12; ++i) {
+    model::Node node{
+        .name = fmt::format("n{}", i),
+        .allocatable = {{"cpu", 4 << Below(3)}, {"memory", 4 << Below(3)}, {"pods", 8}}};
+    if (Below(4) > 0) node.labels["rack"] = std::to_string(8 + Below(3));
+    const model::BoundPod pod{node.name, {{"cpu", 1 + Below(5)}, {"memory", 1 + Below(5)}}};
+    for (World* each : {&world, &after}) {
+      each->cluster.SetNode(node);
+      each->cluster.AddPod(pod);
+    }
+  }
+  for (World* each : {&world, &after}) each->Reserve({Held("a", {"n3", "n10"})});
+  std::vector<Request> requests(1 + Below(10));
+  for (Request& request : requests) request = AnyRequest(world);
+  Chooser chooser(world.cluster, world.holdings, kNow);
+  for (int i = 0; i < 40; ++i) {
+    const Request& request = requests[Below(static_cast<int>(requests.size()))];
+    const std::string node = PlainChoice(after, request);
+    RC_ASSERT(chooser.Measure(request, /*enough=*/1).pods == (node.empty() ? 0 : 1));
+    RC_ASSERT(chooser.Choose(request).node == node);
+    if (!node.empty()) after.cluster.AddPod({node, request.pod.requests, request.pod.host_ports});
+  }
+}
+
+TEST(Choose, KeepsItsBookingsThroughMoreOrdersThanItRemembers) {
+  World world;
+  for (int i = 0; i < 200; ++i) world.Add(fmt::format("n{}", i), 1);
+  Chooser chooser(world.cluster, world.holdings, kNow);
+  for (int i = 0; i < 200; ++i) {
+    const Request request = world.Asking({.order = {fmt::format("Label:l{}", i % 100)}});
+    ASSERT_EQ(chooser.Choose(request).node, fmt::format("n{}", i));
+  }
+}
+
+TEST(Holdings, EveryWrongMarkIsFound) {
+  World world;
+  const std::string key(api::kReservationKey);
+  const model::Taint taint{key, "a", "NoSchedule"};
+  world.cluster.SetNode(
+      {.name = "marked", .labels = {{key, "a"}}, .taints = {taint}, .reserved_by = "a"});
+  world.cluster.SetNode({.name = "label", .labels = {{key, "a"}}});
+  world.cluster.SetNode({.name = "taint", .taints = {taint}});
+  world.cluster.SetNode({.name = "annotation", .reserved_by = "a"});
+  world.Add("unmarked", 1);
+  world.Add("free", 1);
+  world.Reserve({Held("a", {"marked", "unmarked", "missing"})});
+  EXPECT_EQ(MarksToChange(world.holdings, world.cluster, kNow),
+            (std::map<std::string, NodeMark>{
+                {"annotation", {}}, {"label", {}}, {"taint", {}}, {"unmarked", {"a", true}}}));
 }
 
 RC_GTEST_PROP(Turns, GiveTheLowestFreeSlotAndALeastUsedSet, (const std::vector<uint8_t>& steps)) {
