@@ -13,12 +13,30 @@ namespace {
 
 bool IsOutdated(const kube::ApiError& error) { return error.code == 409 || error.code == 404; }
 
+kube::Request PatchOf(const Target& target, std::string patch) {
+  return MergePatch(target.kind.ObjectPath(target.key), std::move(patch));
+}
+
+// Succeeds only while that version is the latest, and needs no right to get pods.
+kube::Request EmptyPatchOf(const Target& target) {
+  return PatchOf(
+      target, fmt::format(R"({{"metadata":{{"resourceVersion":{}}}}})", QuoteJson(target.version)));
+}
+
 }  // namespace
 
-void Patcher::Send(Target target, std::string patch, std::function<void()> on_failure) {
+void Patcher::Send(const Target& target, std::string patch, std::function<void()> on_failure) {
   if (handle_.context.options.dry_run) return;
   sent_[{target.kind.kind, target.key}] = target.version;
-  tasks_.Spawn(Run(std::move(target), std::move(patch), std::move(on_failure)));
+  tasks_.Spawn(Run(target, PatchOf(target, std::move(patch)), std::move(on_failure)));
+}
+
+void Patcher::SendWhileUnchanged(Target witness, Target target, std::string patch) {
+  if (handle_.context.options.dry_run) return;
+  sent_[{target.kind.kind, target.key}] = target.version;
+  kube::Request request = PatchOf(target, std::move(patch));
+  request.timeout = 1s;
+  tasks_.Spawn(RunWhileUnchanged(std::move(witness), std::move(target), std::move(request)));
 }
 
 void Patcher::Tell(const Target& target, const std::string& uid, const std::string& told,
@@ -39,10 +57,9 @@ bool Patcher::Sent(const Target& target) const {
   return found != sent_.end() && found->second == target.version;
 }
 
-Task<> Patcher::Run(Target target, std::string patch, std::function<void()> on_failure) {
+Task<> Patcher::Run(Target target, kube::Request request, std::function<void()> on_failure) {
   kube::Client& client = handle_.context.client;
-  const kube::ApiResult reply =
-      co_await client.Send(MergePatch(target.kind.ObjectPath(target.key), std::move(patch)));
+  const kube::ApiResult reply = co_await client.Send(std::move(request));
   if (reply) co_return;
   const kube::ApiError& error = reply.error();
   if (!IsOutdated(error)) {
@@ -52,26 +69,36 @@ Task<> Patcher::Run(Target target, std::string patch, std::function<void()> on_f
   }
   const bool verdict = error.refused() && error.code != 429 && !IsOutdated(error);
   co_await Sleep(client.loop(), verdict ? 15s : 1s);
-  if (!error.refused() && !co_await IsUnchanged(target)) co_return;
-  if (!Sent(target)) co_return;
-  Forget(target.kind, target.key);
-  if (on_failure) on_failure();
-  handle_.Wake();
+  if (error.refused() || co_await IsUnchanged(target)) GiveUp(target, on_failure);
 }
 
-// A patch with no answer may have landed, and then the room that it took is not free. An empty
-// one finds out, without the right to get pods. If the object has changed, the watch will say how.
+Task<> Patcher::RunWhileUnchanged(Target witness, Target target, kube::Request request) {
+  kube::Client& client = handle_.context.client;
+  if (co_await client.Send(EmptyPatchOf(witness))) {
+    co_await Run(std::move(target), std::move(request), {});
+  } else {
+    co_await Sleep(client.loop(), 1s);
+    GiveUp(target, {});
+  }
+}
+
+// A patch with no answer may have landed, and then the room that it took is not free. If the
+// object has changed, the watch will say how.
 Task<bool> Patcher::IsUnchanged(const Target& target) {
   kube::Client& client = handle_.context.client;
-  const kube::Request probe = MergePatch(
-      target.kind.ObjectPath(target.key),
-      fmt::format(R"({{"metadata":{{"resourceVersion":{}}}}})", QuoteJson(target.version)));
   for (int failures = 1; Sent(target); ++failures) {
-    const kube::ApiResult reply = co_await client.Send(probe);
+    const kube::ApiResult reply = co_await client.Send(EmptyPatchOf(target));
     if (reply || IsOutdated(reply.error())) co_return reply.has_value();
     co_await Sleep(client.loop(), Backoff(failures, 500ms, 5s));
   }
   co_return false;
+}
+
+void Patcher::GiveUp(const Target& target, const std::function<void()>& on_failure) {
+  if (!Sent(target)) return;
+  Forget(target.kind, target.key);
+  if (on_failure) on_failure();
+  handle_.Wake();
 }
 
 }  // namespace weir::controllers

@@ -24,7 +24,10 @@ class Patcher {
  public:
   explicit Patcher(const Handle& handle) : handle_(handle) {}
 
-  void Send(Target target, std::string patch, std::function<void()> on_failure = {});
+  void Send(const Target& target, std::string patch, std::function<void()> on_failure = {});
+  // For a patch that is right only while another object stays as it was. No request can say that,
+  // so this asks the server just before, and gives the patch no time to be retried.
+  void SendWhileUnchanged(Target witness, Target target, std::string patch);
   // Writes on a Job or a pod why it waits, unless that is what it has been `told`.
   void Tell(const Target& target, const std::string& uid, const std::string& told,
             const model::Cause& cause);
@@ -32,8 +35,10 @@ class Patcher {
   void Forget(const kube::Resource& kind, const kube::Key& key) { sent_.erase({kind.kind, key}); }
 
  private:
-  Task<> Run(Target target, std::string patch, std::function<void()> on_failure);
+  Task<> Run(Target target, kube::Request request, std::function<void()> on_failure);
+  Task<> RunWhileUnchanged(Target witness, Target target, kube::Request request);
   Task<bool> IsUnchanged(const Target& target);
+  void GiveUp(const Target& target, const std::function<void()>& on_failure);
 
   const Handle& handle_;
   std::map<std::pair<std::string_view, kube::Key>, std::string> sent_;

@@ -15,6 +15,9 @@ using model::Reason;
 using State = decision::NodeView::State;
 using steering::Pod;
 
+// A node that is full for a moment is better waited for: the pod may be bound as it is taken back.
+constexpr Duration kRefusedFor = 3s;
+
 bool IsBooked(const Pod& pod) {
   return !pod.chosen.empty() && pod.bound.empty() && !pod.terminating;
 }
@@ -42,7 +45,7 @@ void Steerer::SetPod(const kube::Key& key, const Pod* pod) {
   }
   if (pod != nullptr) {
     gated_ += pod->gated ? 1 : 0;
-    const Tracked& tracked = pods_[key] = {*pod};
+    const Tracked& tracked = pods_[key] = {.pod = *pod, .changed = Now()};
     if (!pod->job_uid.empty()) by_job_.emplace(pod->job_uid, &tracked.pod);
   }
   handle_.Wake();
@@ -124,15 +127,15 @@ bool Steerer::NeedsGate(const steering::Request& request, Time now) const {
 }
 
 void Steerer::Steer(Time now) {
-  PlaceAgain();
+  PlaceAgain(now);
   std::optional<steering::Chooser> chooser = gated_ > 0 ? MakeChooser(now) : std::nullopt;
   if (!chooser) return;
   std::vector<decltype(pods_)::value_type*> line;
   for (auto& entry : pods_) {
-    const auto& [pod, sent_to] = entry.second;
+    const Pod& pod = entry.second.pod;
     if (!pod.gated || pod.terminating) continue;
     if (patcher_.Sent({kube::kPods, entry.first, pod.resource_version})) {
-      chooser->Book(sent_to, pod.ask->pod);
+      chooser->Book(entry.second.sent_to, pod.ask->pod);
     } else {
       line.push_back(&entry);
     }
@@ -171,30 +174,40 @@ void Steerer::Place(steering::Chooser& chooser, const kube::Key& key, Tracked& t
   patcher_.Send(target, steering::SteerPatch(pod, choice));
 }
 
-void Steerer::PlaceAgain() {
+// Suspending a Job deletes its pods, bound or not, and no patch of a Job can depend on a pod.
+void Steerer::PlaceAgain(Time now) {
+  std::map<std::string_view, const decltype(pods_)::value_type*> stuck_by_job;
+  for (const auto& entry : pods_) {
+    const Pod& pod = entry.second.pod;
+    if (!IsBooked(pod) || !pod.unschedulable) continue;
+    const steering::Job* job = JobOf(entry.first, pod);
+    if (job == nullptr || std::ranges::count(job->refused, pod.chosen) > 0) continue;
+    if (const Time due = DueAfter(entry.second.changed, kRefusedFor, now); now < due) {
+      handle_.WakeAt(due);
+    } else {
+      stuck_by_job.emplace(job->uid, &entry);
+    }
+  }
   for (const auto& [key, job] : jobs_) {
-    if (job.suspended && !job.placing_again) continue;
-    const std::vector<const Pod*> pods = PodsOf(job.uid);
+    const auto stuck = stuck_by_job.find(job.uid);
+    if (!job.placing_again && (job.suspended || stuck == stuck_by_job.end())) continue;
     const Target target{kube::kJobs, key, job.resource_version};
+    if (patcher_.Sent(target)) continue;
+    const std::vector<const Pod*> pods = PodsOf(job.uid);
     if (job.placing_again) {
       const bool gone = job.drained && std::ranges::all_of(pods, &Pod::terminating);
-      if ((gone || !job.suspended) && !patcher_.Sent(target))
-        patcher_.Send(target, steering::ResumePatch(job));
+      const bool placed = std::ranges::any_of(
+          pods, [](const Pod* pod) { return !pod->bound.empty() && !pod->terminating; });
+      if (gone || placed || !job.suspended) patcher_.Send(target, steering::ResumePatch(job));
       continue;
     }
-    const auto stuck = std::ranges::find_if(pods, [&](const Pod* pod) {
-      return IsBooked(*pod) && pod->unschedulable &&
-             std::ranges::count(job.refused, pod->chosen) == 0;
-    });
-    if (stuck == pods.end() || patcher_.Sent(target) ||
-        std::ranges::any_of(pods, [](const Pod* pod) { return !pod->bound.empty(); })) {
-      continue;
-    }
-    const Pod& pod = **stuck;
+    if (std::ranges::any_of(pods, [](const Pod* pod) { return !pod->bound.empty(); })) continue;
+    const Pod& pod = stuck->second->second.pod;
     log::Info("placing a Job again", {{"job", key.ToString()}, {"node", pod.chosen}});
     // A node that was only taken may be chosen again when it has room.
     const bool unexplained = SeemsToFit(pod, handle_.context.cluster.Nodes(nullptr).cluster);
-    patcher_.Send(target, steering::WithdrawPatch(job, unexplained ? pod.chosen : ""));
+    patcher_.SendWhileUnchanged({kube::kPods, stuck->second->first, pod.resource_version}, target,
+                                steering::WithdrawPatch(job, unexplained ? pod.chosen : ""));
   }
 }
 

@@ -40,11 +40,12 @@ class Steerer {
   struct Tracked {
     steering::Pod pod;
     std::string sent_to;  // by a patch that the watch has yet to show
+    Time changed;
   };
 
   const steering::Job* JobOf(const kube::Key& key, const steering::Pod& pod) const;
   void Place(steering::Chooser& chooser, const kube::Key& key, Tracked& tracked);
-  void PlaceAgain();
+  void PlaceAgain(Time now);
 
   const Handle& handle_;
   std::map<kube::Key, Tracked> pods_;

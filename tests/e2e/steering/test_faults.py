@@ -1,6 +1,10 @@
 """Gates, reservations and admissions, when a request fails or its reply is lost."""
 
-from controller.subject import resource
+from types import SimpleNamespace
+
+import pytest
+
+from controller.subject import name_of, resource
 from harness import holds_for, wait_until
 
 from .work import GATE, ONE_CORE, add_nodes, bound, managed, pod_spec, spread
@@ -31,13 +35,15 @@ def test_a_patch_that_did_not_land_is_made_again(api_proxy, start_operator, clus
 def test_an_admission_with_a_lost_reply_keeps_its_place_in_the_pool(
     api_proxy, start_operator, cluster, kube, machines, pool, user
 ):
-    start_operator(kubeconfig=api_proxy.kubeconfig)
+    operator = start_operator(kubeconfig=api_proxy.kubeconfig)
     main = pool(machines.group("d8", minNodes=1), maxExecutions=1)
     main.has_status(nodes=1)
     rival = user(size=(1, "1Gi"), items=0)
-    rival.is_idle()
+    operator.kill()
+    kube.create(managed(cluster, "plain", None, {"weir.dev/pool": "main"}, nodeSelector={}))
+    wait_until(lambda: "conditions" in kube.get("Job", "plain")["status"], "the Job to settle")
     with api_proxy.hold("PATCH", "/jobs/") as held:
-        kube.create(managed(cluster, "plain", None, {"weir.dev/pool": "main"}, nodeSelector={}))
+        operator.start()
         wait_until(lambda: held.hits, "the admission")
         api_proxy.stall_watches("jobs")
         api_proxy.drop_reply("PATCH", "/jobs/")
@@ -58,3 +64,50 @@ def test_reservations_that_cannot_be_listed_yet_do_not_count_as_none(
     api_proxy.answer(500, "GET", "/reservations", times=4)
     operator.start()
     assert spread(bound(kube, 1)) == {"n2": 1}
+
+
+@pytest.fixture
+def crowded_out(api_proxy, start_operator, cluster, kube, nodes, scaled_job):
+    """Has a pod pinned to a node that is then taken. Its `free_the_node` lets it run there."""
+    add_nodes(nodes, "n1", cpu=1)
+    start_operator(kubeconfig=api_proxy.kubeconfig)
+    # A second gate holds the pod between Weir's choice and the scheduler's.
+    pause = {"schedulingGates": [{"name": "example.com/pause"}]}
+    work = scaled_job(container=ONE_CORE, pod=pause, placement={"order": ["Name"]})
+    work.push(1)
+    wait_until(lambda: "weir.dev/node'" in str(work.pods()), "the pod to be pinned")
+    (pod,) = work.pods()
+    kube.create(resource("Pod", "foreign", spec=pod_spec(cluster, nodeName="n1")))
+
+    def free_the_node():
+        kube.delete("Pod", "foreign", grace=0)
+        nodes.run_pod(pod)
+
+    return SimpleNamespace(
+        let_through=lambda: kube.patch("Pod", name_of(pod), {"spec": {"schedulingGates": []}}),
+        free_the_node=free_the_node,
+        is_suspended=lambda: work.jobs()[0]["spec"]["suspend"],
+        runs=lambda: [name_of(running) for running in work.pods("Running")] == [name_of(pod)],
+    )
+
+
+@pytest.mark.parametrize("retry_after", [None, 1])
+def test_a_pod_that_runs_by_now_is_not_taken_back(crowded_out, api_proxy, retry_after):
+    with api_proxy.answer(429, "PATCH", "/jobs/", retry_after=retry_after) as throttled:
+        crowded_out.let_through()
+        wait_until(lambda: throttled.hits, "an attempt to suspend the Job")
+        api_proxy.stall_watches("pods")
+        crowded_out.free_the_node()
+    holds_for(crowded_out.runs, "the pod runs", 4)
+
+
+def test_a_job_is_resumed_if_its_pod_is_bound_before_it_is_taken_back(crowded_out, cluster):
+    cluster.stop("kube-controller-manager")
+    try:
+        crowded_out.let_through()
+        wait_until(crowded_out.is_suspended, "the Job to be suspended")
+        crowded_out.free_the_node()
+        wait_until(lambda: not crowded_out.is_suspended(), "the Job to be resumed", 30)
+    finally:
+        cluster.start("kube-controller-manager")
+    assert crowded_out.runs()
