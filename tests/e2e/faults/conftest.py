@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -19,7 +20,8 @@ def cluster():
 
 
 @pytest.fixture
-def kube(cluster):
+def kube(cluster, caplog):
+    caplog.set_level(logging.ERROR, "urllib3")  # it warns of every retry
     return PatientKube(cluster)
 
 

@@ -13,6 +13,8 @@ from harness import ApiError
 
 from .background import Actor
 
+_CONTAINER_START = 0.5  # seconds from the binding, about the least that a kubelet needs
+
 
 class Feeder(Actor):
     """Bursts that overrun the limits, with lulls in which the pool shrinks.
@@ -47,6 +49,8 @@ class Feeder(Actor):
 
 @dataclass
 class _Worker:
+    starts_at: float
+    started: bool = False
     item: Any = None
     busy_until: float | None = None
     ended: bool = False
@@ -73,9 +77,12 @@ class Workers(Actor):
                     self._advance(name, self._queues[state["Job"][pod.job].owner])
 
     def _advance(self, name, queue):
-        if name not in self._workers:
+        worker = self._workers.setdefault(name, _Worker(time.time() + _CONTAINER_START))
+        if time.time() < worker.starts_at:
+            return
+        if not worker.started:
+            worker.started = True
             self._report(name, simulated.running_status)
-        worker = self._workers.setdefault(name, _Worker())
         if worker.busy_until is None:
             worker.item = queue.take(name)
             queue.taken += worker.item is not None
