@@ -103,6 +103,7 @@ Result<std::string> Base64Decode(std::string_view text) {
   auto [written, read] = base64::decode(bytes.data(), text.data(), text.size());
   // The decoder stops at the padding, or at the first character that it does not know.
   if (text.find_first_not_of('=', read) != std::string_view::npos) return Fail("not valid base64");
+  if (read % 4 == 1) return Fail("not valid base64: it is cut short");
   bytes.resize(written);
   return bytes;
 }

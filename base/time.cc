@@ -20,24 +20,30 @@ constexpr auto kUnits = std::to_array<Unit>(
     {{"ns", 1e-6}, {"us", 1e-3}, {"µs", 1e-3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}});
 constexpr double kCenturyInMilliseconds = 100 * 365.25 * 24 * 3600e3;
 
+// The years 0000 to 9999, which are all that RFC 3339 can write.
+constexpr Time kFirstTime{-62'167'219'200s};
+constexpr Time kEndOfTime{253'402'300'800s};
+
 }  // namespace
 
 Time Now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
 std::optional<Time> ParseTime(std::string_view text) {
   Time time;
-  if (!cctz::parse("%E4Y-%m-%dT%H:%M:%E*S%Ez", std::string(text), cctz::utc_time_zone(), &time)) {
+  if (text.find('\0') != std::string_view::npos ||  // cctz would stop reading there
+      !cctz::parse("%E4Y-%m-%dT%H:%M:%E*S%Ez", std::string(text), cctz::utc_time_zone(), &time) ||
+      time < kFirstTime || time >= kEndOfTime) {
     return std::nullopt;
   }
   return time;
 }
 
 std::string FormatTime(Time time) {
-  return cctz::format("%Y-%m-%dT%H:%M:%SZ", time, cctz::utc_time_zone());
+  return cctz::format("%E4Y-%m-%dT%H:%M:%SZ", time, cctz::utc_time_zone());
 }
 
 std::string FormatMicroTime(Time time) {
-  return cctz::format("%Y-%m-%dT%H:%M:%E6SZ", time, cctz::utc_time_zone());
+  return cctz::format("%E4Y-%m-%dT%H:%M:%E6SZ", time, cctz::utc_time_zone());
 }
 
 Result<Duration> ParseDuration(std::string_view text) {

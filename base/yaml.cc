@@ -27,11 +27,15 @@ bool IsOneOf(std::string_view text, std::initializer_list<std::string_view> word
   return std::ranges::find(words, text) != words.end();
 }
 
+// The digits may have no sign of their own: "0-5" is not octal for -5.
 template <class Number>
-std::optional<Number> Whole(std::string_view text, auto... base) {
+std::optional<Number> Whole(bool negative, const std::string& digits, auto... base) {
+  if (digits.starts_with('-')) return std::nullopt;
+  const std::string text = negative ? "-" + digits : digits;
   Number number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base...);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
+  const char* last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, number, base...);
+  if (error != std::errc() || end != last) return std::nullopt;
   return number;
 }
 
@@ -44,14 +48,17 @@ Json Interpret(std::string_view text) {
   if (IsOneOf(text, {"false", "False", "FALSE", "no", "No", "NO", "n", "N", "off", "Off", "OFF"})) {
     return false;
   }
-  std::string digits(text.substr(text.starts_with('+') ? 1 : 0));
-  if (!digits.starts_with('_')) std::erase(digits, '_');
+  const bool negative = text.starts_with('-');
+  std::string digits = Lowercase(text.substr(negative || text.starts_with('+') ? 1 : 0));
+  if (!text.starts_with('_')) std::erase(digits, '_');
   for (const auto& [prefix, base] :
        {std::pair<std::string_view, int>("0x", 16), {"0o", 8}, {"0b", 2}, {"0", 8}, {"", 10}}) {
     if (!digits.starts_with(prefix)) continue;
-    if (const auto number = Whole<int64_t>(digits.substr(prefix.size()), base)) return *number;
+    if (const auto number = Whole<int64_t>(negative, digits.substr(prefix.size()), base)) {
+      return *number;
+    }
   }
-  const std::optional<double> number = Whole<double>(digits);
+  const std::optional<double> number = Whole<double>(negative, digits);
   return number && std::isfinite(*number) ? Json(*number) : Json(text);
 }
 
@@ -191,12 +198,14 @@ class Reader {
   Result<Value> ReadMapping(int level, Place* place) {
     WEIR_CHECK(CheckDepth(level));
     Value mapping{.json = Json::object(), .depth = 1};
+    bool merges = false;
     while (true) {
       WEIR_CHECK(Advance());
       if (event_.type == YAML_MAPPING_END_EVENT) break;
       if (event_.type != YAML_SCALAR_EVENT) return Refuse("a key that is not plain text");
       const std::string key(ScalarText());
       if (mapping.json.contains(key)) return Refuse("a key that is given twice");
+      merges |= key == "<<" && event_.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
       Place* member_place = AddPlace(place, key);
       WEIR_CHECK(Advance());
       WEIR_TRY(Value member, ReadValue(level, member_place));
@@ -204,14 +213,13 @@ class Reader {
       mapping.Count(member);
       mapping.json[key] = std::move(member.json);
     }
-    WEIR_CHECK(Merge(mapping.json.get_ref<Json::object_t&>()));
+    if (merges) WEIR_CHECK(Merge(mapping.json.get_ref<Json::object_t&>()));
     return mapping;
   }
 
   // A mapping's own keys come before those under "<<", and of those the earlier come first.
   Result<> Merge(Json::object_t& members) const {
     const auto entry = members.extract("<<");
-    if (!entry) return {};
     Json& merged = entry.mapped();
     if (!merged.is_array()) merged = Json::array({std::move(merged)});
     for (Json& source : merged) {

@@ -27,10 +27,11 @@ Ip FromIpv4(const void* bytes) {
   return ip;
 }
 
-std::optional<Ip> Parse(const char* text) {
+std::optional<Ip> Parse(const std::string& text) {
+  if (text.find('\0') != std::string::npos) return std::nullopt;  // libc would stop reading there
   Ip ip{};
-  if (inet_pton(AF_INET, text, ip.data()) == 1) return FromIpv4(ip.data());
-  if (inet_pton(AF_INET6, text, ip.data()) == 1) return ip;
+  if (inet_pton(AF_INET, text.c_str(), ip.data()) == 1) return FromIpv4(ip.data());
+  if (inet_pton(AF_INET6, text.c_str(), ip.data()) == 1) return ip;
   return std::nullopt;
 }
 
@@ -105,10 +106,10 @@ Result<> Check(const std::optional<Ip>& ip) {
 Result<> CheckAddress(const sockaddr& address) { return Check(FromSocket(address)); }
 
 Result<> CheckAddress(const std::string& ip) {
-  return Check(Parse(ip.substr(0, ip.find('%')).c_str()));  // without the zone
+  return Check(Parse(ip.substr(0, ip.find('%'))));  // without the zone
 }
 
-bool IsIpAddress(const std::string& host) { return Parse(host.c_str()).has_value(); }
+bool IsIpAddress(const std::string& host) { return Parse(host).has_value(); }
 
 Result<std::vector<std::string>> ResolveAllowed(const std::string& host) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};

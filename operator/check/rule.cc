@@ -15,8 +15,11 @@ namespace {
 constexpr auto kOperators =
     std::to_array<std::string_view>({" || ", " && ", " == != <= >= < > in ", " + - "});
 constexpr std::string_view kMacros = " all exists exists_one filter map ";
-constexpr std::string_view kFunctions =
-    " has size matches contains startsWith endsWith duration timestamp ";
+constexpr std::string_view kUnaryFunctions = " has size duration timestamp ";
+constexpr std::string_view kBinaryFunctions = " matches contains startsWith endsWith ";
+
+// It bounds the depth of recursion too.
+constexpr size_t kMaxTokens = 256;
 
 bool IsIn(std::string_view words, const std::string& word) {
   return words.find(" " + word + " ") != std::string_view::npos;
@@ -42,6 +45,7 @@ class Parser {
   }
 
   Result<Expression> ParseAll() {
+    if (tokens_.size() > kMaxTokens) return Fail("more than {} tokens", kMaxTokens);
     WEIR_TRY(Expression whole, Conditional());
     WEIR_CHECK(Expect(""));
     return whole;
@@ -118,11 +122,16 @@ class Parser {
   }
 
   Result<Expression> Call(Expression call) {
-    if (!IsIn(kFunctions, call.name) && !IsIn(kMacros, call.name)) {
-      return Fail("unknown function {}", call.name);
-    }
     call.kind = kCall;
-    return Arguments(std::move(call), ")");
+    WEIR_TRY(call, Arguments(std::move(call), ")"));
+    const size_t count = call.arguments.size();
+    if ((count == 1 && IsIn(kUnaryFunctions, call.name)) ||
+        (count == 2 && IsIn(kBinaryFunctions, call.name)) ||
+        (count == 3 && IsIn(kMacros, call.name))) {
+      return call;
+    }
+    return Fail("no function {} takes {}", call.name,
+                Plural(std::ssize(call.arguments), "argument"));
   }
 
   Result<Expression> Arguments(Expression owner, std::string_view end) {
@@ -148,7 +157,7 @@ Result<bool> Test(const Expression& expression, const Variables& variables) {
   return value.get<bool>();
 }
 
-// The API server has checked the rule's types and the number of each call's arguments.
+// The API server has checked the rule's types.
 Result<Json> Comprehend(const Expression& macro, Variables variables) {
   WEIR_TRY(const Json range, Evaluate(macro.arguments.at(0), variables));
   Json results = Json::array();

@@ -80,6 +80,7 @@ std::string Url::ToString() const {
 }
 
 Result<Url> ParseUrl(std::string_view text, std::string_view default_scheme) {
+  if (text.find('\0') != std::string_view::npos) return Fail("the URL holds a NUL character");
   std::string whole(Trim(text));
   if (whole.find("://") == std::string::npos) whole = fmt::format("{}://{}", default_scheme, whole);
   const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
