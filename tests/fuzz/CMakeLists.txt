@@ -1,11 +1,17 @@
-# Built only by `make fuzz`. It compiles the code under test afresh, with its own instrumentation.
-file(GLOB language CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/operator/formula/*.cc)
-add_executable(formula_fuzzer EXCLUDE_FROM_ALL
-  formula_fuzzer.cc ${language} ${PROJECT_SOURCE_DIR}/base/text.cc)
-set_target_properties(formula_fuzzer PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-set_source_files_properties(formula_fuzzer.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(formula_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_options(formula_fuzzer PRIVATE
-  -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-target_link_options(formula_fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
-target_link_libraries(formula_fuzzer PRIVATE fmt::fmt tl::expected Boost::headers cctz)
+# Objects, not an archive, so that the linker prefers the definitions in stand_ins.cc.
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL
+  base_targets.cc operator_targets.cc scalers_targets.cc stand_ins.cc)
+target_compile_options(fuzz_targets PUBLIC -O0)
+target_link_libraries(fuzz_targets PUBLIC
+  weir_check weir_convert weir_executions weir_kube weir_scalers weir_steering cctz re2)
+
+add_executable(fuzz_replay replay.cc)
+target_link_libraries(fuzz_replay PRIVATE fuzz_targets)
+add_test(NAME fuzz_seeds COMMAND fuzz_replay ${CMAKE_CURRENT_SOURCE_DIR}/seeds)
+set_tests_properties(fuzz_seeds PROPERTIES TIMEOUT 300)
+add_dependencies(unit_tests fuzz_replay)
+
+# For the preset `fuzz`.
+add_executable(fuzzers EXCLUDE_FROM_ALL libfuzzer.cc)
+target_link_libraries(fuzzers PRIVATE fuzz_targets)
+target_link_options(fuzzers PRIVATE -fsanitize=fuzzer)
