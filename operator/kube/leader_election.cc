@@ -31,6 +31,8 @@ Task<Found> Get(Client& client, const Key& lease, Duration timeout) {
   co_return tl::unexpected(std::move(reply.error()));
 }
 
+bool IsRefusal(const ApiError& error) { return error.code == 403 || error.code == 404; }
+
 JsonView View(const std::optional<Reply>& lease) {
   return lease ? JsonView(*lease->json) : JsonView();
 }
@@ -92,19 +94,24 @@ class LeaderElection::Impl {
         {.resource = kLeases,
          .ns = options_.lease.ns,
          .field_selector = "metadata.name=" + options_.lease.name},
-        ParseLease, [&](const Key& /*key*/, const LeaseRecord* /*before*/, const LeaseRecord* now) {
+        ParseLease,
+        [&](const Key& /*key*/, const LeaseRecord* /*before*/, const LeaseRecord* now) {
           if (now == nullptr) return;
           observer_.Observe(*now, Clock::now());
           if (now->holder.empty()) wake.Set();
-        });
+        },
+        [&] { wake.Set(); });
     Timer timer(client_.loop());
     while (true) {
       const Claim claim = co_await TryClaim();
       if (claim == Claim::kHeld) co_return;
-      const Duration until_free = observer_.UntilFree(options_.identity, Clock::now());
-      timer.Start(claim == Claim::kHeldByAnother ? std::min(until_free, options_.retry_period)
-                                                 : options_.retry_period,
-                  [wake] { wake.Set(); });
+      // A broken watch may back off for longer than a handover should take.
+      const bool blind = claim == Claim::kUnknown || (watch.error() && claim != Claim::kRefused);
+      Duration pause = options_.retry_period / (blind ? 4 : 1);
+      if (claim == Claim::kHeldByAnother) {
+        pause = std::min(pause, observer_.UntilFree(options_.identity, Clock::now()));
+      }
+      timer.Start(pause, [wake] { wake.Set(); });
       co_await wake;
       wake = Promise<>(client_.loop());
     }
@@ -159,15 +166,18 @@ class LeaderElection::Impl {
     co_return reply;
   }
 
+  // Giving up at the first error would cost the standby the Lease's whole duration.
   Task<bool> HandBack() {
-    while (true) {
+    for (;; co_await Sleep(client_.loop(), 100ms)) {
       const Found found = co_await Get(client_, options_.lease, kReleaseLimit);
-      if (!found) co_return false;
+      if (!found) {
+        if (IsRefusal(found.error())) co_return false;
+        continue;
+      }
       const LeaseRecord record = ParseLease(View(*found));
       if (record.holder != options_.identity) co_return false;
       const ApiResult reply = co_await Write(*found, Released(record, Now()));
-      // A conflict is this process's last renewal, landing late.
-      if (reply || reply.error().code != 409) co_return reply.has_value();
+      if (reply || IsRefusal(reply.error())) co_return reply.has_value();
     }
   }
 
@@ -183,7 +193,7 @@ class LeaderElection::Impl {
 
   Claim Failed(const ApiError& error) {
     log_.Failed(error);
-    return error.code == 403 || error.code == 404 ? Claim::kRefused : Claim::kUnknown;
+    return IsRefusal(error) ? Claim::kRefused : Claim::kUnknown;
   }
 
   void Lose() {

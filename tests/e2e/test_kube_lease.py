@@ -47,6 +47,19 @@ def test_a_standby_takes_over_as_soon_as_the_leader_leaves(candidate, kube, api_
     assert kube.get("Lease", "lease")["metadata"]["labels"] == {"kept": "yes"}
 
 
+def test_a_handover_outlasts_failed_requests_and_a_broken_watch(candidate, api_proxy):
+    leader = candidate("a", PATIENT)
+    leader.expect("elected")
+    broken = api_proxy.answer(500, "GET", r"/leases\?")  # lists and watches
+    standby = candidate("b", ("300s", "200s", "20s"))
+    wait_until(lambda: broken.hits, "the standby's watch to fail")
+    api_proxy.answer(500, "PUT", "/leases", times=2)
+
+    assert leader.stop() == 0
+    assert leader.expect("released") == ("true",)
+    wait_until(lambda: standby.reports("elected"), "the standby to lead before its usual poll", 12)
+
+
 def test_a_frozen_leader_is_replaced_and_writes_no_more(candidate, api_proxy, namespace):
     leader = candidate("a")
     leader.expect("elected")
