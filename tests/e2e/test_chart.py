@@ -19,6 +19,7 @@ from harness import REPOSITORY, binary, holds_for, wait_until
 from harness.operator import Metrics
 
 SYSTEM = stage.OPERATOR_NAMESPACE
+REVISION = "deployment.kubernetes.io/revision"
 OPERATOR = f"system:serviceaccount:{SYSTEM}:weir"
 EXAMPLES = REPOSITORY / "deploy/examples"
 
@@ -70,9 +71,14 @@ def can(cluster, user, *request):
 
 
 def assert_nothing_was_forbidden(cluster):
-    selector = "--selector=app.kubernetes.io/name=weir"
-    log = cluster.kubectl("logs", "-n", SYSTEM, selector, "--tail=-1").stdout
-    assert log
+    """To this release's pods. Those of the last one outlive the rights that it gave them."""
+    pods = cluster.api("GET", f"/api/v1/namespaces/{SYSTEM}/pods")["items"]
+    sets = cluster.api("GET", f"/apis/apps/v1/namespaces/{SYSTEM}/replicasets")["items"]
+    newest = max(sets, key=lambda one: int(one["metadata"]["annotations"][REVISION]))
+    labels = newest["spec"]["selector"]["matchLabels"].items()
+    names = [pod["metadata"]["name"] for pod in pods if labels <= pod["metadata"]["labels"].items()]
+    log = "".join(cluster.kubectl("logs", "-n", SYSTEM, name).stdout for name in names)
+    assert "leading" in log, log
     assert "forbidden" not in log.lower(), log
 
 
