@@ -49,10 +49,16 @@ Timer::Timer(Loop& loop)
 
 void Timer::Start(Duration delay, std::function<void()> callback) {
   state_->callback = std::move(callback);
-  state_->timer.expires_after(delay);
-  state_->timer.async_wait([state = state_, round = ++state_->round](const auto& /*aborted*/) {
+  auto ring = [state = state_, round = ++state_->round](const auto&... /*aborted*/) {
     if (state->round == round) std::exchange(state->callback, nullptr)();
-  });
+  };
+  if (delay <= 0ms) {  // the next turn needs no system call
+    state_->timer.cancel();
+    boost::asio::post(state_->timer.get_executor(), std::move(ring));
+  } else {
+    state_->timer.expires_after(delay);
+    state_->timer.async_wait(std::move(ring));
+  }
 }
 
 void Timer::Cancel() {

@@ -1,8 +1,7 @@
 #include "operator/kube/work_queue.h"
 
+#include <algorithm>
 #include <utility>
-
-#include "base/backoff.h"
 
 namespace weir::kube {
 
@@ -28,19 +27,6 @@ void WorkQueue::AddAfter(const Key& key, Duration delay) {
   if (state.alarm == alarms_.begin()) SetAlarmTimer();
 }
 
-Duration WorkQueue::Retry(const Key& key) {
-  const Duration delay = Backoff(++states_[key].failures, 100ms, 30s);
-  AddAfter(key, delay);
-  return delay;
-}
-
-void WorkQueue::Succeeded(const Key& key) {
-  const auto state = states_.find(key);
-  if (state == states_.end()) return;
-  state->second.failures = 0;
-  DropIfIdle(state);
-}
-
 void WorkQueue::Forget(const Key& key) {
   const auto forgotten = states_.extract(key);
   if (!forgotten) return;
@@ -55,8 +41,8 @@ void WorkQueue::RunNext() {
   const auto state = states_.find(key);
   state->second.place.reset();
   DropIfIdle(state);
-  if (!line_.empty()) turn_.Start(0ms, [this] { RunNext(); });
   work_(key);
+  if (!line_.empty()) turn_.Start(0ms, [this] { RunNext(); });  // after what the work has posted
 }
 
 void WorkQueue::RingAlarms() {
@@ -75,8 +61,7 @@ void WorkQueue::SetAlarmTimer() {
 }
 
 void WorkQueue::DropIfIdle(States::iterator state) {
-  const auto& [place, alarm, failures] = state->second;
-  if (!place && !alarm && failures == 0) states_.erase(state);
+  if (!state->second.place && !state->second.alarm) states_.erase(state);
 }
 
 }  // namespace weir::kube

@@ -21,10 +21,6 @@ class WorkQueue {
   void Add(const Key& key);
   // A key has one alarm, and the earliest request wins. An Add meanwhile does not clear it.
   void AddAfter(const Key& key, Duration delay);
-  // AddAfter with a delay that doubles from 100 ms to 30 s, which it returns.
-  Duration Retry(const Key& key);
-  // Resets the delay of Retry.
-  void Succeeded(const Key& key);
   // Drops all that is held for the key, its turn and its alarm included.
   void Forget(const Key& key);
 
@@ -36,7 +32,6 @@ class WorkQueue {
   struct State {
     std::optional<Line::iterator> place;
     std::optional<Alarms::iterator> alarm;
-    int failures = 0;
   };
   using States = std::map<Key, State>;
 

@@ -146,24 +146,12 @@ TEST_F(WorkQueueTest, TheEarliestAlarmWins) {
   EXPECT_THAT(Work(), ElementsAre("a"));
 }
 
-TEST_F(WorkQueueTest, BacksOffEachKeyUntilItSucceeds) {
-  EXPECT_EQ(queue.Retry(a), 100ms);
-  EXPECT_EQ(queue.Retry(a), 200ms);
-  EXPECT_EQ(queue.Retry(b), 100ms);
-  for (int i = 0; i < 100; ++i) queue.Retry(a);
-  EXPECT_EQ(queue.Retry(a), 30s);
-  queue.Succeeded(a);
-  EXPECT_EQ(queue.Retry(a), 100ms);
-}
-
-TEST_F(WorkQueueTest, ForgetsTurnAlarmAndBackoff) {
+TEST_F(WorkQueueTest, ForgetsTurnAndAlarm) {
   queue.Add(a);
   queue.AddAfter(a, 1ms);
-  queue.Retry(a);
   queue.Forget(a);
   queue.AddAfter(end, 5ms);
   EXPECT_THAT(Work(), ElementsAre());
-  EXPECT_EQ(queue.Retry(a), 100ms);
 }
 
 TEST_F(WorkQueueTest, TenThousandKeysEachRunOnce) {
