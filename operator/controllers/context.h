@@ -8,7 +8,8 @@
 
 namespace weir::kube {
 class EventRecorder;
-}
+class Turnstile;
+}  // namespace weir::kube
 namespace weir::scalers {
 class Hub;
 }
@@ -26,6 +27,9 @@ class Steerer;
 struct Context {
   const Options& options;
   kube::Client& client;
+  // For requests that every ScaledJob may make at once: status writes and template checks. They
+  // wait here, before they are built, so that they take little memory and no Job waits behind them.
+  kube::Turnstile& chores;
   kube::WorkQueue& queue;
   kube::EventRecorder& events;
   scalers::Hub& hub;

@@ -9,6 +9,7 @@ namespace weir::controllers {
 namespace {
 
 constexpr Duration kDrainLimit = 2s;
+constexpr int kChoresInFlight = 8;
 
 kube::Scope Labelled(const kube::Resource& resource, const Options& options) {
   return {resource, options.watch_namespace, std::string(api::kScaledJobLabel)};
@@ -24,7 +25,8 @@ std::shared_ptr<const T> Shared(std::optional<T> value) {
 
 Controller::Controller(kube::Client& client, const Options& options, const std::string& identity,
                        Metrics& metrics)
-    : queue_(client.loop(), std::bind_front(&Controller::Reconcile, this)),
+    : chores_(client.loop(), kChoresInFlight),
+      queue_(client.loop(), std::bind_front(&Controller::Reconcile, this)),
       events_(client, "weir.dev/operator", identity),
       hub_(client.loop(), {.trusted_token_hosts = options.trusted_token_hosts}),
       credentials_(
@@ -35,8 +37,8 @@ Controller::Controller(kube::Client& client, const Options& options, const std::
           [this] { StartOnceSynced(); }),
       cluster_(client, queue_, options.watch_namespace,
                std::bind_front(&Steerer::SetPod, &steerer_)),
-      context_{options,  client,  queue_, events_,       hub_,    credentials_,
-               cluster_, metrics, pools_, reservations_, steerer_},
+      context_{options,      client,   chores_, queue_, events_,       hub_,
+               credentials_, cluster_, metrics, pools_, reservations_, steerer_},
       pools_(context_),
       steering_{context_, {"", "/steering"}},
       reservations_(steering_, [this] { StartOnceSynced(); }),
@@ -52,7 +54,7 @@ Controller::Controller(kube::Client& client, const Options& options, const std::
 auto Controller::ProjectScaledJob(JsonView object) -> std::optional<WatchedScaledJob> {
   if (object["metadata"]["deletionTimestamp"]) return std::nullopt;
   return WatchedScaledJob{std::make_shared<api::ScaledJob>(api::ParseScaledJob(object)),
-                          api::ParseStatus(object["status"])};
+                          std::make_shared<api::Status>(api::ParseStatus(object["status"]))};
 }
 
 auto Controller::ProjectJob(JsonView object) -> WatchedJob {
@@ -129,10 +131,14 @@ void Controller::OnScaledJob(const kube::Key& key, const WatchedScaledJob* /*bef
   if (!synced_) return;
   if (after == nullptr) {
     reconcilers_.erase(key);
-  } else if (Reconciler* reconciler = Find(key)) {
-    reconciler->SetSpec(after->spec);
+    return;
+  }
+  auto spec = std::move(after->spec);
+  const auto status = std::move(after->status);
+  if (Reconciler* reconciler = Find(key)) {
+    reconciler->SetSpec(std::move(spec));
   } else {
-    reconcilers_.try_emplace(key, context_, after->spec, after->status);
+    reconcilers_.try_emplace(key, context_, std::move(spec), *status);
     for (const kube::Key& run : std::exchange(early_runs_, {}))
       OnJob(run, nullptr, jobs_.Find(run));
   }
@@ -142,7 +148,7 @@ void Controller::OnJob(const kube::Key& key, const WatchedJob* before, const Wat
   auto owner_of = [&](const WatchedJob* watched) -> Reconciler* {
     Reconciler* owner = watched == nullptr ? nullptr : Find({key.ns, watched->scaled_job});
     if (owner == nullptr || owner->spec().uid != watched->job.owner_uid) return nullptr;
-    queue_.Add({key.ns, watched->scaled_job});
+    owner->ExecutionsChanged();
     return owner;
   };
   const steering::Job* steered = after == nullptr ? nullptr : after->steered.get();
@@ -174,15 +180,14 @@ void Controller::RoutePod(const std::string& ns, const WatchedPod* before,
   // A pod that its Job has let go of is gone, as far as that Job is concerned.
   const bool left = before != nullptr && (after == nullptr || after->job != before->job);
   const WatchedPod& watched = left ? *before : *after;
-  const kube::Key key{ns, watched.scaled_job};
-  Reconciler* owner = Find(key);
+  Reconciler* owner = Find({ns, watched.scaled_job});
   if (owner == nullptr) return;
   if (left) {
     owner->ledger().RemovePod(watched.job, watched.pod, Now());
   } else {
     owner->ledger().SetPod(watched.job, watched.pod, Now());
   }
-  queue_.Add(key);
+  owner->ExecutionsChanged();
 }
 
 Task<> Controller::Drain() {

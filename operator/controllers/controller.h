@@ -14,6 +14,7 @@
 #include "operator/controllers/steering/reservations.h"
 #include "operator/controllers/steering/steerer.h"
 #include "operator/kube/event_recorder.h"
+#include "operator/kube/turnstile.h"
 
 namespace weir::controllers {
 
@@ -33,9 +34,10 @@ class Controller {
   Task<> Drain();
 
  private:
+  // The Reconciler takes both, so that the cache holds no second copy.
   struct WatchedScaledJob {
-    std::shared_ptr<const api::ScaledJob> spec;
-    api::Status status;
+    mutable std::shared_ptr<const api::ScaledJob> spec;
+    mutable std::shared_ptr<const api::Status> status;
   };
   struct WatchedJob {
     std::string scaled_job;
@@ -70,6 +72,7 @@ class Controller {
 
   bool synced_ = false;
   bool draining_ = false;
+  kube::Turnstile chores_;
   kube::WorkQueue queue_;
   kube::EventRecorder events_;
   scalers::Hub hub_;

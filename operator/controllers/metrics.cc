@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <span>
 
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
@@ -35,7 +36,7 @@ struct Series {
   std::string label;
 };
 
-std::vector<MetricFamily> Collect(const std::vector<Sample>& samples, Time now) {
+std::vector<MetricFamily> Collect(std::span<const Sample> samples, Time now) {
   using enum MetricType;
   Series value("weir_trigger_value", Gauge, "trigger", "The last reading; absent when it failed.");
   Series active("weir_trigger_active", Gauge, "trigger", "1 when past the activation threshold.");
@@ -81,6 +82,28 @@ std::vector<MetricFamily> Collect(const std::vector<Sample>& samples, Time now) 
     families.push_back(std::move(series->family));
   }
   return families;
+}
+
+// The library's series take several times the memory of their text, so a few are made at a time.
+void AppendSamples(std::span<const Sample> samples, Time now, std::string& text) {
+  constexpr size_t kBatch = 100;
+  const prometheus::TextSerializer serializer;
+  std::vector<std::string> by_family;
+  for (const MetricFamily& family : Collect({}, now))
+    by_family.push_back(serializer.Serialize({family}));
+  for (size_t first = 0; first < samples.size(); first += kBatch) {
+    const auto batch = samples.subspan(first, std::min(kBatch, samples.size() - first));
+    for (auto lines = by_family.begin(); MetricFamily& family : Collect(batch, now)) {
+      std::vector<MetricFamily> alone;
+      alone.emplace_back(std::move(family)).help.clear();
+      const std::string serialized = serializer.Serialize(alone);
+      (lines++)->append(serialized, serialized.find('\n') + 1);  // all but its TYPE line
+    }
+  }
+  size_t size = text.size();
+  for (const std::string& lines : by_family) size += lines.size();
+  text.reserve(size);
+  for (std::string& lines : by_family) text += std::exchange(lines, {});
 }
 
 std::vector<MetricFamily> CollectPools(const Scrape& scrape) {
@@ -166,9 +189,10 @@ void Metrics::SetLeader(bool leader) { impl_->leader.Set(leader ? 1 : 0); }
 
 std::string Metrics::Render(const Scrape& scrape, Time now) const {
   const prometheus::TextSerializer serializer;
-  return serializer.Serialize(impl_->registry.Collect()) +
-         serializer.Serialize(Collect(scrape.scaled_jobs, now)) +
-         serializer.Serialize(CollectPools(scrape));
+  std::string text =
+      serializer.Serialize(impl_->registry.Collect()) + serializer.Serialize(CollectPools(scrape));
+  AppendSamples(scrape.scaled_jobs, now, text);
+  return text;
 }
 
 }  // namespace weir::controllers

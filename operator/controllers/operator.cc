@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "operator/controllers/controller.h"
+#include "operator/controllers/footprint.h"
 #include "operator/controllers/http_server.h"
 #include "operator/controllers/metrics.h"
 #include "operator/kube/leader_election.h"
@@ -109,6 +110,7 @@ class Operator {
   Scrape Samples() const {
     Scrape scrape;
     if (!controller_) return scrape;
+    scrape.scaled_jobs.reserve(controller_->reconcilers().size());
     for (const auto& [key, reconciler] : controller_->reconcilers()) {
       const api::Status& status = reconciler.recorder().status();
       if (status.conditions.empty()) continue;
@@ -140,6 +142,7 @@ class Operator {
 
 Result<> RunOperator(Options options) {
   Loop loop;
+  Footprint footprint(loop);
   Metrics metrics;
   WEIR_TRY(const auto client,
            kube::Client::Connect(loop, options.cluster,

@@ -5,6 +5,7 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "operator/controllers/resources.h"
+#include "operator/kube/turnstile.h"
 
 namespace weir::controllers {
 namespace {
@@ -33,17 +34,18 @@ bool StatusWriter::Due(decision::Urgency urgency, Time now) {
   return now >= due;
 }
 
-void StatusWriter::Write(const Json& status, std::function<void()> on_stored) {
-  if (handle_.context.options.dry_run) return on_stored();
-  task_.Spawn(Send(StatusPatch(kind_, handle_.key, uid_, status), std::move(on_stored)));
-}
-
-Task<> StatusWriter::Send(kube::Request request, std::function<void()> on_stored) {
-  const kube::ApiResult reply = co_await handle_.context.client.Send(std::move(request));
+Task<> StatusWriter::Send(std::function<Commit(Json&)> draft) {
+  kube::Turnstile::Ticket turn(handle_.context.chores);
+  co_await turn.Enter();
+  Json status;
+  const Commit commit = draft(status);
+  if (handle_.context.options.dry_run) co_return commit();
+  const kube::ApiResult reply =
+      co_await handle_.context.client.Send(StatusPatch(kind_, handle_.key, uid_, status));
   last_attempt_ = Now();
   failures_ = reply ? 0 : failures_ + 1;
   if (reply) {
-    on_stored();
+    commit();
   } else if (reply.error().code != 404) {
     log::Warning("cannot write status",
                  {{"object", fmt::format("{} {}", kind_.kind, handle_.key.ToString())},

@@ -20,10 +20,19 @@ class StatusWriter {
 
   // Whether to write a change now. If it must wait, the owner is woken when it is time.
   bool Due(decision::Urgency urgency, Time now);
-  void Write(const Json& status, std::function<void()> on_stored);
+  // Writes `status` as it stands when its turn comes, and then copies that to `stored`.
+  template <class Status>
+  void Write(const Status& status, Status& stored) {
+    task_.Spawn(Send([&](Json& json) -> Commit {
+      json = ToJson(status);
+      return [&stored, written = status] { stored = written; };
+    }));
+  }
 
  private:
-  Task<> Send(kube::Request request, std::function<void()> on_stored);
+  using Commit = std::function<void()>;
+
+  Task<> Send(std::function<Commit(Json&)> draft);
 
   const Handle& handle_;
   const kube::Resource& kind_;

@@ -84,6 +84,7 @@ void Ledger::SetPod(std::string_view job_name, const Pod& pod, Time now) {
       before != execution.pods.end() && execution.running_since && before->second.running_since &&
       pod.running_since > before->second.running_since) {
     execution.running_since = now;
+    worker_started_ = true;
   }
   execution.pods.insert_or_assign(pod.uid, pod);
   UpdateRunning(execution, now);
@@ -135,6 +136,7 @@ void Ledger::UpdateRunning(Execution& execution, Time now) {
   if (running == nullptr) {
     execution.running_since.reset();
   } else if (!execution.running_since) {
+    worker_started_ = true;
     // The node's clock gives whole seconds and may be wrong; ours is late by the watch's lag.
     const Time reported = std::min(now, running->running_since.value_or(now) + 1s);
     execution.running_since =
@@ -214,7 +216,8 @@ void Ledger::ReportEnd(Execution& execution, Time now, News& news) {
 }
 
 News Ledger::TakeNews(Time now, const FindEvent& find_event) {
-  News news{.start_latencies = std::exchange(start_latencies_, {})};
+  News news{.worker_started = std::exchange(worker_started_, false),
+            .start_latencies = std::exchange(start_latencies_, {})};
   std::erase_if(unreported_, [&](PodInterruption& entry) {
     model::Cause& cause = entry.interruption.cause;
     if (cause.reason == model::Reason::kPreempted) {

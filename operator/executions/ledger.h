@@ -38,8 +38,9 @@ struct News {
   std::vector<End> ends;
   std::vector<Interruption> interruptions;
   std::vector<std::string> lifted;
-  std::vector<Duration> start_latencies;
-  std::optional<Time> ask_again_at;  // some news is waiting for its particulars
+  bool worker_started = false;
+  std::vector<Duration> start_latencies;  // of first pods whose Job this ledger expected
+  std::optional<Time> ask_again_at;       // some news is waiting for its particulars
 };
 
 // One ScaledJob's executions: those that the watches have shown, and those that they have yet to.
@@ -101,6 +102,7 @@ class Ledger {
   Time accounted_before_restart_;
   Time accounted_until_;
   std::vector<PodInterruption> unreported_;
+  bool worker_started_ = false;
   std::vector<Duration> start_latencies_;
   std::map<int64_t, scaling::Execution> ended_since_snapshot_;
 };

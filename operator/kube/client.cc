@@ -17,7 +17,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int kMaxInFlight = 16;
+constexpr int kMaxInFlight = 24;
 constexpr int kMaxAttempts = 10;
 constexpr int kMaxBrokenReads = 3;
 constexpr size_t kMaxReplyBytes = size_t{64} << 20;

@@ -93,15 +93,15 @@ def test_a_request_has_a_deadline(probe, api_proxy, maps):
     assert probe.send("GET", maps).code == 200
 
 
-def test_sixteen_at_once_with_watches_and_the_lease_going_past(probe, api_proxy, namespace):
+def test_24_at_once_with_watches_and_the_lease_going_past(probe, api_proxy, namespace):
     with api_proxy.hold(path="/version") as held:
         replies = [probe.begin("GET", "/version") for _ in range(40)]
-        wait_until(lambda: held.hits == 16, "16 requests")
+        wait_until(lambda: held.hits == 24, "24 requests")
         probe.tell("cache", "v1", "configmaps", namespace, "")
         probe.tell("elect", namespace, "lease", "me", True, "15s", "10s", "2s")
         probe.expect("state", "true")
         probe.expect("elected")
-        assert held.hits == 16
+        assert held.hits == 24
     assert [reply().code for reply in replies] == [200] * 40
 
 
@@ -109,12 +109,12 @@ def test_cancelled_requests_give_up_their_places(probe, api_proxy):
     held = api_proxy.hold(path="/version")
     for _ in range(40):
         probe.begin("GET", "/version")
-    wait_until(lambda: held.hits == 16, "16 requests")
+    wait_until(lambda: held.hits == 24, "24 requests")
     probe.tell("cancel")
-    for _ in range(20):
+    for _ in range(30):
         probe.begin("GET", "/version")
-    wait_until(lambda: held.hits == 32, "16 more")
-    holds_for(lambda: held.hits == 32 and not probe.reports("reply"), "the rest wait", 0.3)
+    wait_until(lambda: held.hits == 48, "24 more")
+    holds_for(lambda: held.hits == 48 and not probe.reports("reply"), "the rest wait", 0.3)
 
 
 def test_cancelling_at_any_moment_is_safe(kube_probe, namespace, maps):

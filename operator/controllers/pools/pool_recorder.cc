@@ -68,8 +68,7 @@ void PoolRecorder::Update(int64_t generation, api::PoolStatus status, Time now) 
                            : std::chrono::floor<std::chrono::seconds>(now);
   status_ = std::move(status);
 
-  if (!writer_.Due(Compare(stored_, status_), now)) return;
-  writer_.Write(api::ToJson(status_), [this, written = status_] { stored_ = written; });
+  if (writer_.Due(Compare(stored_, status_), now)) writer_.Write(status_, stored_);
 }
 
 void PoolRecorder::Announce(const std::string& reason, bool warning, const std::string& message) {

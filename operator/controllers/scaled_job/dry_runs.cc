@@ -8,6 +8,7 @@
 #include "operator/executions/manifest.h"
 #include "operator/executions/naming.h"
 #include "operator/executions/refusal.h"
+#include "operator/kube/turnstile.h"
 
 namespace weir::controllers {
 namespace {
@@ -27,20 +28,28 @@ Task<kube::ApiResult> DryRun(const Handle& handle, const kube::Resource& resourc
        .body = manifest});
 }
 
-}  // namespace
-
-TemplateCheck::TemplateCheck(const Handle& handle, const api::ScaledJob& spec, bool accepted_before)
-    : accepted_(accepted_before) {
-  if (accepted_before || handle.context.options.dry_run) return;
-  task_.Spawn(Ask(handle, executions::TemplateCheckManifest(spec, UnusedName(spec))));
+Task<kube::ApiResult> TryTemplate(const Handle& handle, const api::ScaledJob& spec) {
+  kube::Turnstile::Ticket turn(handle.context.chores);
+  co_await turn.Enter();
+  co_return co_await DryRun(handle, kube::kJobs,
+                            executions::TemplateCheckManifest(spec, UnusedName(spec)));
 }
 
-Task<> TemplateCheck::Ask(const Handle& handle, std::string manifest) {
-  kube::ApiResult reply = co_await DryRun(handle, kube::kJobs, manifest);
+}  // namespace
+
+TemplateCheck::TemplateCheck(const Handle& handle, std::shared_ptr<const api::ScaledJob> spec,
+                             bool accepted_before)
+    : accepted_(accepted_before) {
+  if (accepted_before || handle.context.options.dry_run) return;
+  task_.Spawn(Ask(handle, std::move(spec)));
+}
+
+Task<> TemplateCheck::Ask(const Handle& handle, std::shared_ptr<const api::ScaledJob> spec) {
+  kube::ApiResult reply = co_await TryTemplate(handle, *spec);
   for (int failures = 1; !reply && (reply.error().code == 0 || reply.error().code == 429);
        ++failures) {
     co_await Sleep(handle.context.client.loop(), Backoff(failures, 200ms, 10s));
-    reply = co_await DryRun(handle, kube::kJobs, manifest);
+    reply = co_await TryTemplate(handle, *spec);
   }
   accepted_ = reply.has_value();
   if (!reply) {

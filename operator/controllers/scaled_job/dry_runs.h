@@ -15,7 +15,8 @@ namespace weir::controllers {
 class TemplateCheck {
  public:
   // With `accepted_before`, the answer is known and nothing is asked.
-  TemplateCheck(const Handle& handle, const api::ScaledJob& spec, bool accepted_before);
+  TemplateCheck(const Handle& handle, std::shared_ptr<const api::ScaledJob> spec,
+                bool accepted_before);
 
   bool answered() const { return task_.empty(); }
   // Neither accepted nor a problem means that something else refused it, which creating a Job
@@ -24,7 +25,7 @@ class TemplateCheck {
   const std::string& problem() const { return problem_; }
 
  private:
-  Task<> Ask(const Handle& handle, std::string manifest);
+  Task<> Ask(const Handle& handle, std::shared_ptr<const api::ScaledJob> spec);
 
   bool accepted_;
   std::string problem_;

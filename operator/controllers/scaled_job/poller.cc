@@ -4,6 +4,7 @@
 
 #include "base/async.h"
 #include "base/backoff.h"
+#include "operator/scaling/next_poll.h"
 
 namespace weir::controllers {
 
@@ -31,7 +32,8 @@ bool Poller::StartIfDue(executions::Ledger& ledger, Time now) {
   if (!round_.empty() || finished_) return false;
   Duration interval = spec_->scaling.polling_interval;
   if (failed_rounds_ > 0) interval = std::min(interval, Backoff(failed_rounds_, 1s, 10s));
-  Time due = DueAfter(last_asked_, interval, now);
+  const Time next = scaling::NextPoll(last_asked_, interval, std::hash<std::string>()(spec_->uid));
+  Time due = DueAfter(last_asked_, next - last_asked_, now);
   if (requested_) due = std::min(due, std::max(*requested_, last_asked_ + rest_));
   if (now < due) {
     handle_.WakeAt(due);

@@ -11,6 +11,17 @@ namespace {
 
 // Far more than any cluster runs, and far enough from overflow.
 constexpr int kMostWanted = 1'000'000'000;
+// Changes are gathered for a millisecond for each this many executions.
+constexpr size_t kExecutionsPerMillisecond = 50;
+
+// The watch also shows each write of the status, which changes none of this.
+bool SameVersion(const api::ScaledJob& a, const api::ScaledJob& b) {
+  auto version = [](const api::ScaledJob& spec) {
+    return std::tie(spec.generation, spec.job_labels, spec.job_annotations, spec.paused_by,
+                    spec.errors, spec.warnings);
+  };
+  return version(a) == version(b);
+}
 
 // Executions that took a slot while the triggers were being read: one that someone resumed, or
 // that an unanswered request turned out to have created.
@@ -40,7 +51,7 @@ Reconciler::Reconciler(Context& context, std::shared_ptr<const api::ScaledJob> s
     recorder_.memory().failures = {};
   }
   ledger_.SetPendingPodConditions(spec_->pending_pod_conditions, Now());
-  current_.emplace(handle_, *spec_, stored.memory.checked_generation == spec_->generation);
+  current_.emplace(handle_, spec_, stored.memory.checked_generation == spec_->generation);
   TakeSeat();
   handle_.Wake();
 }
@@ -64,6 +75,7 @@ void Reconciler::Restored() {
 }
 
 void Reconciler::SetSpec(std::shared_ptr<const api::ScaledJob> spec) {
+  if (SameVersion(*spec, *spec_)) return;
   const std::shared_ptr<const api::ScaledJob> old = std::exchange(spec_, std::move(spec));
   entrance_.SetSpec(*spec_);
   if (spec_->generation == old->generation && spec_->paused_by == old->paused_by) return;
@@ -77,7 +89,7 @@ void Reconciler::SetSpec(std::shared_ptr<const api::ScaledJob> spec) {
   creator_.TakeAbandoned();
   creator_.ForgetRejection();
   deleter_.Stop();
-  current_.emplace(handle_, *spec_, spec_->revision == old->revision && current_->check.accepted());
+  current_.emplace(handle_, spec_, spec_->revision == old->revision && current_->check.accepted());
   TakeSeat();
   handle_.Wake();
 }
@@ -86,6 +98,12 @@ void Reconciler::TakeSeat() {
   seat_.reset();
   if (spec_->pool.empty()) return;
   seat_ = std::make_unique<PoolSeat>(handle_, spec_, ledger_, recorder_.tally());
+}
+
+// Reconcile looks at every execution, so once for each change would be quadratic in a burst.
+void Reconciler::ExecutionsChanged() const {
+  const size_t executions = ledger_.open().size() + ledger_.history().size();
+  handle_.context.queue.AddAfter(handle_.key, 1ms * (executions / kExecutionsPerMillisecond));
 }
 
 void Reconciler::AuthenticationChanged(const kube::Key& object) {
@@ -124,7 +142,7 @@ void Reconciler::TakeNews(Time now) {
       std::ranges::any_of(news.interruptions, &executions::Interruption::lasting);
   // A worker can take its item before its pod is reported running. Until then `auto` counts the
   // Job against an item that still waits.
-  const bool claim_settled = !news.start_latencies.empty() && current_->demand.active &&
+  const bool claim_settled = news.worker_started && current_->demand.active &&
                              spec_->scaling.strategy == api::Strategy::kAuto;
   if ((slot_freed || claim_settled) && current_->poller) current_->poller->ReadBy(now);
 

@@ -28,6 +28,8 @@ class Reconciler {
   void Reconcile(Time now);
 
   void SetSpec(std::shared_ptr<const api::ScaledJob> spec);
+  // A watch has shown a change to one of its Jobs or pods.
+  void ExecutionsChanged() const;
   void AuthenticationChanged(const kube::Key& object);
   // Once the ledger has been given the Jobs and pods that were there at start-up.
   void Restored();
@@ -41,8 +43,8 @@ class Reconciler {
  private:
   // What an edit of the spec makes void.
   struct Generation {
-    Generation(const Handle& handle, const api::ScaledJob& spec, bool checked)
-        : check(handle, spec, checked) {}
+    Generation(const Handle& handle, std::shared_ptr<const api::ScaledJob> spec, bool checked)
+        : check(handle, std::move(spec), checked) {}
 
     TemplateCheck check;
     AdmittedPod pod;

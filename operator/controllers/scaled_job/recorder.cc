@@ -18,8 +18,7 @@ Recorder::Recorder(const Handle& handle, const std::string& uid, const api::Stat
       writer_(handle, kScaledJobs, uid) {}
 
 void Recorder::Flush(Time now) {
-  if (!writer_.Due(decision::Compare(stored_, status_), now)) return;
-  writer_.Write(api::ToJson(status_), [this, written = status_] { stored_ = written; });
+  if (writer_.Due(decision::Compare(stored_, status_), now)) writer_.Write(status_, stored_);
 }
 
 void Recorder::Record(const decision::Report& report, Time now) {

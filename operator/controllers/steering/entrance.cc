@@ -12,12 +12,20 @@
 namespace weir::controllers {
 
 void Entrance::SetSpec(const api::ScaledJob& spec) {
-  ask_ = {
-      .wishes = spec.wishes, .labels = executions::JobLabels(spec), .deadline = spec.job.deadline};
-  if (const auto job = JsonDocument::Parse(spec.job.json)) {
+  spec_ = &spec;
+  ask_.reset();
+}
+
+const steering::Ask& Entrance::ask() const {
+  if (ask_) return *ask_;
+  ask_ = std::make_unique<steering::Ask>(steering::Ask{.wishes = spec_->wishes,
+                                                       .labels = executions::JobLabels(*spec_),
+                                                       .deadline = spec_->job.deadline});
+  if (const auto job = JsonDocument::Parse(spec_->job.json)) {
     const model::PodSpec pod = model::ParsePodSpec((*job)["template"]["spec"]);
-    ask_.pod = {.node_name = pod.node_name, .tolerations = pod.tolerations};
+    ask_->pod = {.node_name = pod.node_name, .tolerations = pod.tolerations};
   }
+  return *ask_;
 }
 
 void Entrance::SetRun(const std::string& name, const steering::Job* job) {
@@ -72,25 +80,26 @@ void Entrance::TellRuns(const std::vector<model::Cause>& blockers) {
 }
 
 steering::Request Entrance::RequestFor(const model::PodSpec& pod) const {
-  steering::Request request = handle_.context.steerer.RequestFor(handle_.key.ns, ask_);
+  steering::Request request = handle_.context.steerer.RequestFor(handle_.key.ns, ask());
   request.pod = pod;
   return request;
 }
 
 bool Entrance::NeedsGate(Time now) const {
-  return handle_.context.steerer.NeedsGate(RequestFor(ask_.pod), now);
+  return handle_.context.steerer.NeedsGate(RequestFor(ask().pod), now);
 }
 
 const model::PodSpec* Entrance::AsSteered(const model::PodSpec* admitted, Time now) {
   const steering::Holdings* holdings = handle_.context.reservations.holdings();
   if (admitted == nullptr || holdings == nullptr || holdings->empty()) return admitted;
-  steered_ = steering::AsSteered(RequestFor(*admitted), *holdings, now);
-  return &steered_;
+  steered_ =
+      std::make_unique<model::PodSpec>(steering::AsSteered(RequestFor(*admitted), *holdings, now));
+  return steered_.get();
 }
 
 std::optional<steering::Room> Entrance::Measure(const model::PodSpec* admitted, Time now) const {
   const Steerer& steerer = handle_.context.steerer;
-  if (const auto unable = steerer.Inability(ask_.wishes)) return steering::Room{0, *unable};
+  if (const auto unable = steerer.Inability(spec_->wishes)) return steering::Room{0, *unable};
   std::optional<steering::Chooser> chooser = steerer.MakeChooser(now);
   if (admitted == nullptr || !chooser) return std::nullopt;
   return chooser->Measure(RequestFor(*admitted));

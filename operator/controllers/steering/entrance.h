@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -19,6 +20,7 @@ class Entrance {
   Entrance(const Handle& handle, executions::Ledger& ledger)
       : handle_(handle), ledger_(ledger), patcher_(handle) {}
 
+  // `spec` must live until the next call.
   void SetSpec(const api::ScaledJob& spec);
   // Null for a Job that has gone or no longer waits.
   void SetRun(const std::string& name, const steering::Job* job);
@@ -41,14 +43,17 @@ class Entrance {
     steering::Job job;
   };
 
+  const steering::Ask& ask() const;
   steering::Request RequestFor(const model::PodSpec& pod) const;
   bool IsAdmitted(int64_t sequence) const;
   Target TargetOf(const Run& run) const;
 
   const Handle& handle_;
   executions::Ledger& ledger_;
-  steering::Ask ask_;
-  model::PodSpec steered_;
+  const api::ScaledJob* spec_ = nullptr;
+  // Made when first needed, which for an idle ScaledJob is never.
+  mutable std::unique_ptr<steering::Ask> ask_;
+  std::unique_ptr<model::PodSpec> steered_;
   std::map<int64_t, Run> runs_;
   Patcher patcher_;
 };

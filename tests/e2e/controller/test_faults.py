@@ -31,6 +31,22 @@ def test_an_operator_killed_in_mid_burst(api_proxy, start_operator, scaled_job):
     work.has_jobs(200, and_no_more_for=3)
 
 
+def test_no_job_waits_behind_other_scaled_jobs_statuses(api_proxy, start_operator, scaled_job):
+    start_operator(kubeconfig=api_proxy.kubeconfig)
+    work = scaled_job(jobTargetRef=NO_PODS)
+    others = [scaled_job(f"other-{n}", jobTargetRef=NO_PODS) for n in range(30)]
+    for one in [work, *others]:
+        one.is_idle()
+    with api_proxy.hold("PATCH", "/status") as held:
+        for other in others:
+            other.edit(paused=True)
+        wait_until(lambda: held.hits >= 8, "status writes to pile up")
+        work.push(1)
+        wait_until(work.jobs, "a Job, before those writes time out", 20)
+    for other in others:
+        other.is_suspended("Paused")
+
+
 def test_real_pods_process_each_item_once_across_kills(operator, scaled_job, redis):
     script = (
         f"item=$(redis {redis.pod_address} LPOP work); "

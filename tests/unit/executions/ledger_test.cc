@@ -156,6 +156,20 @@ TEST_F(LedgerTest, ARestartedContainerIsANewWorker) {
   EXPECT_EQ(ledger.TakeSnapshot().at(0).running_since, now);
 }
 
+TEST_F(LedgerTest, EveryWorkerThatStartsIsNews) {
+  SetJob(1);  // from before a restart: the ledger did not expect it
+  SetPod(1, {.uid = "first"});
+  EXPECT_FALSE(TakeNews().worker_started);
+  SetPod(1, {.uid = "first", .phase = Pod::Phase::kRunning, .running_since = now - 1h});
+  EXPECT_TRUE(TakeNews().worker_started);
+  SetPod(1, {.uid = "first", .phase = Pod::Phase::kRunning, .running_since = now});
+  EXPECT_TRUE(TakeNews().worker_started) << "a restarted container";
+  SetPod(1, {.uid = "first", .phase = Pod::Phase::kFailed, .failure = "exit code 1"});
+  EXPECT_FALSE(TakeNews().worker_started);
+  SetPod(1, {.uid = "second", .phase = Pod::Phase::kRunning, .running_since = now});
+  EXPECT_TRUE(TakeNews().worker_started) << "a retry";
+}
+
 TEST_F(LedgerTest, ANodeWithAWrongClockDoesNotAgeANewWorker) {
   for (const Duration error : {-1h, 1h}) {
     SetPod(ledger.Expect("new", now),

@@ -1,6 +1,7 @@
 // KEDA's strategies, the limits, and what holds under every strategy.
 
 #include <limits>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "operator/scaling/next_poll.h"
 #include "tests/unit/scaling/scene.h"
 
 namespace weir::scaling {
@@ -280,6 +282,25 @@ TEST(AnyStrategy, StaysBetweenTheLimitsWhateverHappens) {
       RC_ASSERT(scene.demand.read_again_at.value_or(Time::max()) > scene.now);
     }
   }));
+}
+
+TEST(NextPoll, IsNeverLateAndSettlesOnTheInterval) {
+  EXPECT_TRUE(rc::check([](uint64_t seed, uint32_t start) {
+    const Duration interval = 100ms * *rc::gen::inRange(1, 864'000);
+    const Time last(1ms * start);
+    const Time next = NextPoll(last, interval, seed);
+    RC_ASSERT(next > last + interval / 2 && next <= last + interval);
+    RC_ASSERT(NextPoll(next + 3ms, interval, seed) == next + interval);  // lateness does not add up
+  }));
+}
+
+TEST(NextPoll, SpreadsThoseThatWereReadTogether) {
+  std::map<Time, int> polls;
+  for (int i = 0; i < 10'000; ++i) {
+    ++polls[NextPoll(Time(1000h), 5s, std::hash<std::string>()(std::to_string(i)))];
+  }
+  EXPECT_EQ(polls.size(), 250);
+  for (const auto& [at, count] : polls) EXPECT_LT(count, 80);
 }
 
 }  // namespace
