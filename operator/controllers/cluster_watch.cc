@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "operator/api/names.h"
-
 namespace weir::controllers {
 namespace {
 
@@ -11,18 +9,6 @@ namespace {
 constexpr Duration kGatherChangesFor = 200ms;
 
 }  // namespace
-
-auto ClusterWatch::ProjectPod(const std::string& watch_namespace, JsonView pod)
-    -> std::optional<OtherPod> {
-  const JsonView metadata = pod["metadata"];
-  const bool watched = watch_namespace.empty() || metadata["namespace"].String() == watch_namespace;
-  if (watched && metadata["labels"][api::kScaledJobLabel]) return std::nullopt;
-  OtherPod other{model::ParseBoundPod(pod)};
-  if (auto steered = watched ? steering::ParsePod(pod) : std::nullopt) {
-    other.steered = std::make_shared<steering::Pod>(std::move(*steered));
-  }
-  return other.bound || other.steered ? std::optional(std::move(other)) : std::nullopt;
-}
 
 ClusterWatch::ClusterWatch(kube::Client& client, kube::WorkQueue& queue,
                            const std::string& watch_namespace, OnSteered on_steered)
@@ -46,7 +32,7 @@ ClusterWatch::ClusterWatch(kube::Client& client, kube::WorkQueue& queue,
           client,
           {.resource = kube::kPods,
            .field_selector = "status.phase!=Succeeded,status.phase!=Failed"},
-          std::bind_front(ProjectPod, watch_namespace),
+          std::bind_front(decision::ProjectOtherPod, watch_namespace),
           [this, on_steered = std::move(on_steered)](const kube::Key& key, const OtherPod* before,
                                                      const OtherPod* after) {
             auto bound = [](const OtherPod* pod) {

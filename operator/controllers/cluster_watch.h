@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "operator/decision/plan.h"
+#include "operator/decision/watched.h"
 #include "operator/kube/cache.h"
 #include "operator/kube/work_queue.h"
 #include "operator/model/cluster_event.h"
@@ -46,15 +47,9 @@ class ClusterWatch {
   void SetClaiming(const kube::Key& key, bool claiming);
 
  private:
-  struct OtherPod {
-    std::optional<model::BoundPod> bound;
-    std::shared_ptr<const steering::Pod> steered;
-
-    bool operator==(const OtherPod&) const = default;
-  };
+  using OtherPod = decision::OtherPod;
   using Subject = std::pair<std::string, model::ClusterEvent::Kind>;
 
-  static std::optional<OtherPod> ProjectPod(const std::string& watch_namespace, JsonView pod);
   void OnEvent(const kube::Key& key, const model::ClusterEvent* before,
                const model::ClusterEvent* after);
 

@@ -15,12 +15,6 @@ kube::Scope Labelled(const kube::Resource& resource, const Options& options) {
   return {resource, options.watch_namespace, std::string(api::kScaledJobLabel)};
 }
 
-// Most Jobs and pods are not steered, and should not pay for the space.
-template <class T>
-std::shared_ptr<const T> Shared(std::optional<T> value) {
-  return value ? std::make_shared<T>(std::move(*value)) : nullptr;
-}
-
 }  // namespace
 
 Controller::Controller(kube::Client& client, const Options& options, const std::string& identity,
@@ -46,40 +40,15 @@ Controller::Controller(kube::Client& client, const Options& options, const std::
       admitter_(steering_),
       scaled_jobs_(client, {kScaledJobs, options.watch_namespace}, ProjectScaledJob,
                    std::bind_front(&Controller::OnScaledJob, this), [this] { StartOnceSynced(); }),
-      jobs_(client, Labelled(kube::kJobs, options), ProjectJob,
+      jobs_(client, Labelled(kube::kJobs, options), decision::ProjectJob,
             std::bind_front(&Controller::OnJob, this), [this] { StartOnceSynced(); }),
-      pods_(client, Labelled(kube::kPods, options), ProjectPod,
+      pods_(client, Labelled(kube::kPods, options), decision::ProjectPod,
             std::bind_front(&Controller::OnPod, this), [this] { StartOnceSynced(); }) {}
 
 auto Controller::ProjectScaledJob(JsonView object) -> std::optional<WatchedScaledJob> {
   if (object["metadata"]["deletionTimestamp"]) return std::nullopt;
   return WatchedScaledJob{std::make_shared<api::ScaledJob>(api::ParseScaledJob(object)),
                           std::make_shared<api::Status>(api::ParseStatus(object["status"]))};
-}
-
-auto Controller::ProjectJob(JsonView object) -> WatchedJob {
-  const JsonView metadata = object["metadata"];
-  const JsonView labels = metadata["labels"];
-  const JsonView annotations = metadata["annotations"];
-  return {labels[api::kScaledJobLabel].String(),
-          annotations[api::kRevisionAnnotation].String(),
-          {labels[api::kPoolLabel].String(), labels[api::kGroupLabel].String(),
-           ParseInteger(annotations[api::kSlotAnnotation].String()).value_or(-1),
-           annotations[api::kAssignmentAnnotation].String()},
-          model::ParseJob(object),
-          Shared(steering::ParseJob(object))};
-}
-
-auto Controller::ProjectPod(JsonView object) -> WatchedPod {
-  const JsonView metadata = object["metadata"];
-  WatchedPod watched{.scaled_job = metadata["labels"][api::kScaledJobLabel].String(),
-                     .pod = model::ParsePod(object),
-                     .bound = model::ParseBoundPod(object),
-                     .steered = Shared(steering::ParsePod(object))};
-  for (JsonView owner : metadata["ownerReferences"].Items()) {
-    if (owner["kind"].String() == "Job") watched.job = owner["name"].String();
-  }
-  return watched;
 }
 
 // A key with a slash in its name is steering's, and any other with no namespace is a pool's.

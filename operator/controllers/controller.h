@@ -13,6 +13,7 @@
 #include "operator/controllers/steering/admitter.h"
 #include "operator/controllers/steering/reservations.h"
 #include "operator/controllers/steering/steerer.h"
+#include "operator/decision/watched.h"
 #include "operator/kube/event_recorder.h"
 #include "operator/kube/turnstile.h"
 
@@ -39,26 +40,10 @@ class Controller {
     mutable std::shared_ptr<const api::ScaledJob> spec;
     mutable std::shared_ptr<const api::Status> status;
   };
-  struct WatchedJob {
-    std::string scaled_job;
-    std::string revision;
-    executions::Berth berth;
-    model::Job job;
-    std::shared_ptr<const steering::Job> steered;
-  };
-  struct WatchedPod {
-    std::string scaled_job;
-    std::string job;
-    model::Pod pod;
-    std::optional<model::BoundPod> bound;
-    std::shared_ptr<const steering::Pod> steered;
-
-    bool operator==(const WatchedPod&) const = default;
-  };
+  using WatchedJob = decision::WatchedJob;
+  using WatchedPod = decision::WatchedPod;
 
   static std::optional<WatchedScaledJob> ProjectScaledJob(JsonView object);
-  static WatchedJob ProjectJob(JsonView object);
-  static WatchedPod ProjectPod(JsonView object);
 
   void Reconcile(const kube::Key& key);
   void Steer(Time now);

@@ -18,13 +18,13 @@ namespace weir::kube {
 // destroy it.
 template <class T>
 class Cache {
+ public:
   struct Entry {
     size_t uid_hash;
     T value;
   };
   using Entries = std::map<Key, Entry>;
 
- public:
   // Runs on other threads, perhaps just after the Cache has gone, so it must be pure and own what
   // it captures. An object that gives nullopt is treated as absent.
   using Project = std::function<std::optional<T>(JsonView object)>;
