@@ -37,7 +37,7 @@ Controller::Controller(kube::Client& client, const Options& options, const std::
       steering_{context_, {"", "/steering"}},
       reservations_(steering_, [this] { StartOnceSynced(); }),
       steerer_(steering_),
-      admitter_(steering_),
+      admitter_(steering_, [this] { StartOnceSynced(); }),
       scaled_jobs_(client, {kScaledJobs, options.watch_namespace}, ProjectScaledJob,
                    std::bind_front(&Controller::OnScaledJob, this), [this] { StartOnceSynced(); }),
       jobs_(client, Labelled(kube::kJobs, options), decision::ProjectJob,
@@ -76,7 +76,7 @@ void Controller::Steer(Time now) {
 
 void Controller::StartOnceSynced() {
   if (synced_ || !(scaled_jobs_.synced() && jobs_.synced() && pods_.synced() &&
-                   credentials_.synced() && reservations_.settled())) {
+                   credentials_.synced() && reservations_.settled() && admitter_.synced())) {
     return;
   }
   synced_ = true;

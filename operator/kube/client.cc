@@ -20,6 +20,8 @@ using Clock = std::chrono::steady_clock;
 constexpr int kMaxInFlight = 24;
 constexpr int kMaxAttempts = 10;
 constexpr int kMaxBrokenReads = 3;
+// Short enough that a request's attempts outlast it.
+constexpr Duration kServerStartUp = 8s;
 constexpr size_t kMaxReplyBytes = size_t{64} << 20;
 
 tl::unexpected<ApiError> NoReply(std::string reason, std::string message) {
@@ -179,12 +181,24 @@ class Client::Impl {
     const Transport::Exchange exchange = transport_.Start(
         ToHttp(request, credential), credential.tls, std::make_shared<Receiver>(promised, stream));
     Outcome outcome = co_await promised;
-    if (!outcome.result && outcome.result.error().code == 0) transport_.DropIdleConnections();
+    if (!outcome.result) NoteFailure(outcome.result.error());
     if (options.on_reply) options.on_reply(request.method, outcome.status);
     co_return std::move(outcome.result);
   }
 
+  void NoteFailure(ApiError& error) {
+    if (error.code == 0) {
+      transport_.DropIdleConnections();
+      may_be_starting_until_ = Clock::now() + kServerStartUp;
+    } else if (error.code == 403 && Clock::now() < may_be_starting_until_) {
+      // A server that has just started forbids everything, until it has read the roles.
+      error.code = 429;
+      error.retry_after = 1s;
+    }
+  }
+
   Transport transport_;
+  Clock::time_point may_be_starting_until_;
 };
 
 Result<std::unique_ptr<Client>> Client::Connect(Loop& loop, const ConfigSource& source,

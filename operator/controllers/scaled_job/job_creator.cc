@@ -53,8 +53,13 @@ Task<> JobCreator::Send() {
          .body = executions::JobManifest(*order.spec, name, order.trigger, order.group.get(),
                                          order.berth, order.gate)});
     if (!reply && reply.error().reason != "AlreadyExists") {
-      OnFailure(order, reply.error());
-      continue;
+      BackOff(reply.error());
+      const bool in_doubt = !reply.error().refused();
+      if (!in_doubt || !co_await Exists(order.sequence)) {
+        ledger_.Abandon(order.sequence, in_doubt);
+        ++abandoned_;
+        continue;
+      }
     }
     log::Debug("created a Job", {{"scaledJob", handle_.key.ToString()}, {"job", name}});
     ++created_;
@@ -68,9 +73,20 @@ Task<> JobCreator::Send() {
   handle_.Wake();
 }
 
-void JobCreator::OnFailure(const Order& order, const kube::ApiError& error) {
-  ledger_.Abandon(order.sequence, /*in_doubt=*/!error.refused());
-  ++abandoned_;
+// A request with no answer may have landed. Reusing its name keeps this ScaledJob within its
+// maximum, but its place in a pool would go to another.
+Task<bool> JobCreator::Exists(int64_t sequence) {
+  kube::Client& client = handle_.context.client;
+  for (int failures = 1;; ++failures) {
+    const kube::ApiResult reply = co_await client.Send(
+        {.path = kube::kJobs.ObjectPath({handle_.key.ns, ledger_.naming().Name(sequence)})});
+    if (reply || (reply.error().refused() && reply.error().code != 429))
+      co_return reply.has_value();
+    co_await Sleep(client.loop(), Backoff(failures, 200ms, 5s));
+  }
+}
+
+void JobCreator::BackOff(const kube::ApiError& error) {
   DropQueue();
   // Requests that were in flight together fail together, and count once.
   const Time now = Now();

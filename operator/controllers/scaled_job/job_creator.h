@@ -47,7 +47,8 @@ class JobCreator {
   };
 
   Task<> Send();
-  void OnFailure(const Order& order, const kube::ApiError& error);
+  void BackOff(const kube::ApiError& error);
+  Task<bool> Exists(int64_t sequence);
   Task<> ChaseUnseen(std::string owner_uid);
 
   const Handle& handle_;

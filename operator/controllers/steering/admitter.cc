@@ -47,13 +47,13 @@ void Admitter::Guest::Occupy(const std::optional<std::string>& group,
   }
 }
 
-Admitter::Admitter(const Handle& handle)
+Admitter::Admitter(const Handle& handle, std::function<void()> on_state)
     : handle_(handle),
       patcher_(handle),
       jobs_(handle.context.client,
             {kube::kJobs, handle.context.options.watch_namespace,
              fmt::format("{}=true,!{}", api::kManagedLabel, api::kScaledJobLabel)},
-            steering::ParseJob, std::bind_front(&Admitter::OnJob, this)) {}
+            steering::ParseJob, std::bind_front(&Admitter::OnJob, this), std::move(on_state)) {}
 
 void Admitter::OnJob(const kube::Key& key, const Job* before, const Job* after) {
   if (before != nullptr && (after == nullptr || after->ask->pool != before->ask->pool))

@@ -15,8 +15,10 @@ namespace weir::controllers {
 // their pool have room for them. Gated pods that name a pool are let into it in the same way.
 class Admitter {
  public:
-  explicit Admitter(const Handle& handle);
+  Admitter(const Handle& handle, std::function<void()> on_state);
 
+  // Until then a pool would not know all of its executions.
+  bool synced() const { return jobs_.synced(); }
   void Admit(Time now);
   bool idle() const { return jobs_.size() == 0 && pod_guests_.empty(); }
 
