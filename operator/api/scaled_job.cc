@@ -7,6 +7,7 @@
 
 #include "base/digest.h"
 #include "operator/api/names.h"
+#include "operator/model/job.h"
 #include "scalers/hub.h"
 
 namespace weir::api {
@@ -64,8 +65,7 @@ void ParseTemplate(JsonView spec, ScaledJob& job) {
   const JsonView target = spec["jobTargetRef"];
   const JsonView pod = target["template"]["spec"];
   job.job.json = target.Dump();
-  job.job.pods = std::max(
-      1, std::min(IntegerOr(target["parallelism"], 1), IntegerOr(target["completions"], INT_MAX)));
+  job.job.pods = model::PodsAtOnce(target);
   const int seconds = std::min(IntegerOr(target["activeDeadlineSeconds"], INT_MAX),
                                IntegerOr(pod["activeDeadlineSeconds"], INT_MAX));
   if (seconds < INT_MAX) job.job.deadline = std::chrono::seconds(seconds);

@@ -71,8 +71,9 @@ std::vector<Deletion> BeyondHistory(const api::Retention& retention, const Ledge
     for (const auto& [sequence, job] : ledger.history()) {
       if (job.outcome == outcome && !job.terminating) kept.emplace_back(job.finished, sequence);
     }
-    std::ranges::sort(kept);
-    kept.resize(kept.size() - std::min<size_t>(kept.size(), limit));
+    const size_t excess = kept.size() - std::min<size_t>(kept.size(), limit);
+    std::ranges::partial_sort(kept, kept.begin() + static_cast<ptrdiff_t>(excess));
+    kept.resize(excess);
     for (const auto& [finished, sequence] : kept) {
       if (sequence > saved.sequence || finished > saved.accounted_until) continue;
       const model::Job& job = ledger.history().at(sequence);

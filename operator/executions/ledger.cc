@@ -249,19 +249,26 @@ News Ledger::TakeNews(Time now, const FindEvent& find_event) {
 }
 
 std::vector<scaling::Execution> Ledger::TakeSnapshot() {
-  auto by_id = std::exchange(ended_since_snapshot_, {});
+  auto ended = std::exchange(ended_since_snapshot_, {});
+  std::vector<scaling::Execution> snapshot;
+  snapshot.reserve(ended.size() + open_.size());
+  auto add_ended_before = [&](int64_t sequence) {
+    for (; !ended.empty() && ended.begin()->first < sequence; ended.erase(ended.begin())) {
+      snapshot.push_back(ended.begin()->second);
+    }
+  };
   for (const auto& [sequence, execution] : open_) {
     const Phase phase = execution.phase();
     if (!execution.exists() || phase == Phase::kEnded) continue;
-    by_id[sequence] = {
-        .id = sequence,
-        .phase = phase,
-        .running_since = phase == Phase::kRunning ? execution.running_since : std::nullopt,
-        .never_ran = phase == Phase::kStopped && execution.NeverStarted()};
+    add_ended_before(sequence);
+    ended.erase(sequence);
+    snapshot.push_back(
+        {.id = sequence,
+         .phase = phase,
+         .running_since = phase == Phase::kRunning ? execution.running_since : std::nullopt,
+         .never_ran = phase == Phase::kStopped && execution.NeverStarted()});
   }
-  std::vector<scaling::Execution> snapshot;
-  snapshot.reserve(by_id.size());
-  for (const auto& [id, execution] : by_id) snapshot.push_back(execution);
+  add_ended_before(INT64_MAX);
   return snapshot;
 }
 

@@ -116,7 +116,7 @@ bool Admitter::MayEnter(const Applicant& applicant, steering::Chooser& chooser, 
   std::optional<model::Cause> wait = handle_.context.steerer.Inability(request.wishes);
   if (!wait) wait = chooser.WhyBarred(request);
   if (!wait && request.wishes.needs_node()) {
-    steering::Room room = chooser.Measure(request);
+    steering::Room room = chooser.Measure(request, applicant.pods);
     if (room.pods < applicant.pods) wait = std::move(room.shortage);
   }
   if (applicant.guest != nullptr) {

@@ -203,16 +203,13 @@ void Reservations::KeepMarks(const placement::Cluster& cluster, Time now) {
     const auto found = holdings_.find(name);
     return found != holdings_.end() && !Serves(*found->second.spec);
   };
-  const std::map<std::string, steering::NodeMark> wanted = steering::WantedMarks(holdings_, now);
-  std::map<std::string, steering::NodeMark> changes;
-  for (const auto& [name, state] : cluster.nodes()) {
-    const auto found = wanted.find(name);
-    const steering::NodeMark mark = found == wanted.end() ? steering::NodeMark() : found->second;
-    if (steering::Bears(state.node, mark)) continue;
-    if (!anothers(mark.reservation.empty() ? steering::MarkedBy(state.node) : mark.reservation)) {
-      changes[name] = mark;
-    }
-  }
+  std::map<std::string, steering::NodeMark> changes =
+      steering::MarksToChange(holdings_, cluster, now);
+  std::erase_if(changes, [&](const auto& change) {
+    const auto& [name, mark] = change;
+    return anothers(mark.reservation.empty() ? steering::MarkedBy(cluster.Find(name)->node)
+                                             : mark.reservation);
+  });
   if (changes.empty()) {
     if (!std::exchange(forbidden_, "").empty()) handle_.Wake();
   } else {
