@@ -4,13 +4,15 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build test lint fuzz format image dist demo manifests clean
+.PHONY: help build test lint bench soak fuzz format image dist demo manifests clean
 
-export PATH := $(abspath $(or $(WEIR_TOOLS),.tools))/bin:$(PATH)
+tools := $(abspath $(or $(WEIR_TOOLS),.tools))
+export PATH := $(tools)/bin:$(PATH)
 
 JOBS ?= $(shell nproc)
-FUZZ_SECONDS ?= 600
+FUZZ_SECONDS ?= 60
 TEST_WORKERS ?= 3
+SOAK_SECONDS ?= 1800
 IMAGE ?= localhost/weir:$(shell sed -n 's/^appVersion: //p' charts/weir/Chart.yaml)
 
 # With WEIR_BINARY set, the image and the demo use that program and build nothing.
@@ -20,7 +22,7 @@ needs_binary := $(if $(WEIR_BINARY),,build)
 compiler := $(if $(filter default,$(origin CXX)),CC=clang CXX=clang++)
 cxx_files = $(shell find base scalers operator tests -name '*.cc' -o -name '*.h')
 shell_files = .ci/run tools/packages/*.sh \
-	$(shell grep -rlI '^.!/usr/bin/env bash' deploy tools)
+	$(shell grep -rlI '^.!/usr/bin/env bash' deploy tests tools)
 
 # $(call compile,PRESET,TARGETS)
 compile = $(compiler) cmake --preset $1 --log-level=WARNING >/dev/null && \
@@ -57,12 +59,20 @@ lint: ## Check formatting, types, the chart and generated files, and run clang-t
 	$(call compile,release,generated)
 	ls -S $(filter %.cc,$(cxx_files)) | xargs -P $(JOBS) -n 1 clang-tidy -quiet -p build
 
-fuzz: ## Fuzz the formula language under sanitizers, for FUZZ_SECONDS
+bench: ## Measure Weir against a bare client, and against KEDA given KEDA and KEDA_CRDS
+	tools/install build cluster python bench
+	$(call compile,release,weir weir_bench)
+	tools/as-root env PYTHONPATH=tests:tests/e2e $(tools)/venv/bin/python -B -m bench \
+		$(if $(KEDA),--keda '$(KEDA)') $(if $(KEDA_CRDS),--keda-crds '$(KEDA_CRDS)') $(BENCH_FLAGS)
+
+soak: $(needs_binary) ## Run the fault test for SOAK_SECONDS
+	tools/install cluster image brokers python
+	WEIR_FAULT_SECONDS=$(SOAK_SECONDS) tools/as-root pytest -p no:cacheprovider -s tests/e2e/faults
+
+fuzz: ## Fuzz each parser under sanitizers, for FUZZ_SECONDS
 	tools/install build
-	$(call compile,debug,formula_fuzzer)
-	mkdir -p build/fuzz/corpus
-	build/debug/tests/fuzz/formula_fuzzer -max_total_time=$(FUZZ_SECONDS) -max_len=8200 -timeout=10 \
-		-print_final_stats=1 -artifact_prefix=build/fuzz/ build/fuzz/corpus tests/fuzz/formula_seeds
+	$(call compile,fuzz,fuzzers)
+	tests/fuzz/run $(FUZZ_SECONDS)
 
 format: ## Format the C++ and the Python
 	tools/install lint python

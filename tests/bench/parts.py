@@ -1,0 +1,129 @@
+"""The parts of the benchmark. Each yields (name, contender, figures) as it goes."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+
+from harness import binary
+
+from . import idling, starting
+from .contenders import Weir
+from .starting import Floor, Queue
+
+# Long enough for the Job controller and the scheduler to have dealt with the Job before.
+_PAUSE = (0.04, 0.08)
+# Uniform over KEDA's poll, so that a push meets every phase of it.
+_POLLED_PAUSE = (0, 1)
+
+
+@dataclass(frozen=True)
+class Sizes:
+    samples: int = 500
+    polled_samples: int = 50
+    burst: int = 1000
+    repeats: int = 5
+    fleets: tuple[int, ...] = (1000, 10_000)
+    idle_seconds: int = 30
+    patience: int = 300  # for an operator to take on a fleet
+
+
+QUICK = Sizes(samples=10, polled_samples=3, burst=30, repeats=1, fleets=(50,), idle_seconds=5)
+
+
+def _latencies(stage, contender, sizes):
+    queue = Queue(stage, contender)
+    if isinstance(contender, Weir):
+        with Floor(stage) as floor:
+            seconds = starting.latencies(stage, [floor, queue], sizes.samples, _PAUSE)
+        stage.clear(floor.namespace)
+    else:
+        seconds = starting.latencies(stage, [queue], sizes.polled_samples, _POLLED_PAUSE)
+    queue.remove()
+    return seconds
+
+
+def latency(new_stage, contenders, sizes):
+    with new_stage() as stage:
+        for contender in contenders:
+            with contender.run(stage):
+                for name, seconds in _latencies(stage, contender, sizes).items():
+                    yield "latency", name, seconds
+
+
+def _bursts(stage, contenders, sizes):
+    seconds = {}
+    for repeat in range(sizes.repeats):
+        with Floor(stage) as floor:
+            seconds.setdefault(floor.name, []).append(starting.burst(stage, floor, sizes.burst))
+        stage.clear(floor.namespace)
+        # KEDA's bursts are long and alike, so it makes one.
+        for contender in contenders if repeat == 0 else contenders[:1]:
+            with contender.run(stage):
+                queue = Queue(stage, contender)
+                took = starting.burst(stage, queue, sizes.burst)
+                queue.remove()
+            seconds.setdefault(contender.name, []).append(took)
+    return seconds
+
+
+def burst(new_stage, contenders, sizes):
+    with new_stage() as stage:
+        stage.stop_controllers()
+        for name, seconds in _bursts(stage, contenders, sizes).items():
+            yield "burst", name, seconds
+
+
+def burst_with_pods(new_stage, contenders, sizes):
+    with new_stage() as stage:
+        for name, seconds in _bursts(stage, contenders[:1], sizes).items():
+            yield "burst_with_pods", name, seconds
+
+
+def idle(new_stage, contenders, sizes):
+    for contender in contenders:
+        with new_stage() as stage:
+            yield from _idle(stage, contender, sizes)
+
+
+def _idle(stage, contender, sizes):
+    with contender.run(stage) as operator:
+        yield (
+            "idle/0",
+            contender.name,
+            idling.watch_idle(stage, operator, 0, sizes.idle_seconds / 3),
+        )
+    present = 0
+    for count in sizes.fleets:
+        idling.populate(stage, contender, range(present, count))
+        present = count
+        # The first start checks each new ScaledJob and writes its status; the second is timed.
+        operator = contender.run(stage)
+        try:
+            first, polled = idling.start_polling(stage, operator, count, sizes.patience)
+            figures = {"first_start_seconds": first, "polled": polled}
+            if polled == count:
+                stage.settle(["scaledjobs"], or_after=sizes.idle_seconds)
+                operator.stop()
+                figures["restart_seconds"], figures["polled"] = idling.start_polling(
+                    stage, operator, count, sizes.patience
+                )
+            if figures["polled"] < count:
+                yield f"idle/{count}", contender.name, figures
+                return
+            figures |= idling.watch_idle(stage, operator, count, sizes.idle_seconds)
+            yield f"idle/{count}", contender.name, figures
+            if count == sizes.fleets[-1] and isinstance(contender, Weir):
+                for name, seconds in _latencies(stage, contender, sizes).items():
+                    yield "latency_among_idle", name, seconds
+        finally:
+            operator.stop()
+
+
+def in_process(*_):
+    command = [binary("weir_bench"), "--benchmark_format=json"]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    for row in json.loads(output)["benchmarks"]:
+        yield "in_process", row["name"], row
+
+
+PARTS = {part.__name__: part for part in (in_process, latency, burst, burst_with_pods, idle)}

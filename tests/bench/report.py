@@ -1,0 +1,145 @@
+"""The results as Markdown tables, each figure beside its target."""
+
+from statistics import median, quantiles
+
+from .starting import FLOOR
+
+WEIR = "Weir"
+KEDAS = ("KEDA, defaults", "KEDA, limits lifted")
+_MILLISECONDS = 1000
+
+
+def p99(seconds):
+    return quantiles(seconds, n=100, method="inclusive")[98]
+
+
+def fleets(results, who):
+    """The idle figures for each number of ScaledJobs that `who` polled in full."""
+    return {
+        int(what.removeprefix("idle/")): figures[who]
+        for what, figures in results.items()
+        if what.startswith("idle/") and "resident_mib" in figures.get(who, {})
+    }
+
+
+def _table(head, rows):
+    lines = [head, ["---"] * len(head), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) if rows else ""
+
+
+def _number(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _starting(results):
+    def row(label, what, summary, unit):
+        cells = [results[what].get(who) for who in (FLOOR, WEIR, *KEDAS)]
+        scale = _MILLISECONDS if unit == "ms" else 1
+        return [label, *(f"{_number(summary(c) * scale)} {unit}" if c else "" for c in cells)]
+
+    rows = [
+        ("Push to Job, median", "latency", median, "ms"),
+        ("Push to Job, p99", "latency", p99, "ms"),
+        ("Among the idle ones, median", "latency_among_idle", median, "ms"),
+        ("Among the idle ones, p99", "latency_among_idle", p99, "ms"),
+        ("Burst", "burst", median, "s"),
+        ("Burst, with pods being made and bound", "burst_with_pods", median, "s"),
+    ]
+    return _table(["", FLOOR, WEIR, *KEDAS], [row(*r) for r in rows if r[1] in results])
+
+
+def _idle(results):
+    def cells(figures):
+        if "resident_mib" not in figures:
+            waited = figures.get("restart_seconds", figures["first_start_seconds"])
+            return [*[""] * 5, f"only {figures['polled']:,} in {waited:.0f} s"]
+        restart = figures.get("restart_seconds")
+        return [
+            f"{figures['resident_mib']:,.0f} MiB",
+            f"{figures['peak_mib']:,.0f} MiB",
+            f"{figures['cores']:.3f}",
+            f"{figures['writes']:,}",
+            f"{figures['polls_made']:.0%}" if restart else "",
+            f"{restart:.1f} s" if restart else "",
+        ]
+
+    head = ["ScaledJobs", "", "Resident", "Peak", "Cores", "Writes", "Polls made", "All polling"]
+    rows = [
+        [f"{int(what.removeprefix('idle/')):,}", who, *cells(figures)]
+        for what, everyone in results.items()
+        if what.startswith("idle/")
+        for who, figures in everyone.items()
+    ]
+    return _table(head, rows)
+
+
+def _sizes(results):
+    """For each in-process benchmark, its rows from the smallest size to the largest."""
+    families = {}
+    for name, row in results.get("in_process", {}).items():
+        family, size = name.split("/")[:2]
+        families.setdefault(family, []).append({**row, "size": int(size)})
+    return families
+
+
+def _in_process(results):
+    def cells(row):
+        memory = [f"{v:,.0f} {k.replace('_', ' ')}" for k, v in row.items() if "bytes_per" in k]
+        return [f"{row['size']:,}", f"{_number(row['cpu_time'])} ms", ", ".join(memory)]
+
+    rows = [
+        [family, *cells(runs[-1]), f"{runs[-1]['cpu_time'] / runs[-2]['cpu_time']:.1f}"]
+        for family, runs in _sizes(results).items()
+    ]
+    return _table(["", "Size", "CPU time", "Memory", "Times that of a tenth"], rows)
+
+
+def targets(results):
+    """Yields (what, figure, limit), for the parts that ran. A figure must not pass its limit."""
+
+    def ratio(summary, what, other, other_what=None):
+        return summary(results[what][WEIR]) / summary(results[other_what or what][other])
+
+    if "latency" in results:
+        yield "Median latency / the floor's", ratio(median, "latency", FLOOR), 3
+        yield "p99 latency / the floor's", ratio(p99, "latency", FLOOR), 3
+        for keda in filter(results["latency"].__contains__, KEDAS):
+            yield f"Median latency / that of {keda}", ratio(median, "latency", keda), 1 / 50
+        for name, summary in (("Median", median), ("p99", p99)):
+            if "latency_among_idle" in results:
+                figure = ratio(summary, "latency_among_idle", WEIR, "latency")
+                yield f"{name} latency among the idle ones / alone", figure, 2
+    for what, label in (("burst", "Burst"), ("burst_with_pods", "Burst with pods")):
+        if what in results:
+            yield f"{label} / the floor's", ratio(median, what, FLOOR), 1.25
+    if own := fleets(results, WEIR):
+        yield from _idle_targets(results, own)
+    if sizes := _sizes(results):
+        yield "ms to place 1,000 executions", sizes["Steer"][-1]["cpu_time"], 50
+        yield "Bytes of cache for each pod", sizes["MovePods"][-1]["bytes_per_pod"], 1024
+
+
+def _idle_targets(results, own):
+    yield "MiB with no ScaledJobs", own[0]["resident_mib"], 30
+    most = max(own)
+    if most:
+        yield f"MiB with {most:,}", own[most]["resident_mib"], 150
+        yield f"Cores with {most:,}", own[most]["cores"], 0.25
+        yield f"Writes with {most:,}", own[most]["writes"], 0
+        yield f"Seconds until {most:,} poll again", own[most]["restart_seconds"], 15
+    for keda in KEDAS:
+        theirs = fleets(results, keda)
+        if count := max(theirs.keys() & own.keys(), default=0):
+            share = own[count]["resident_mib"] / theirs[count]["resident_mib"]
+            yield f"Memory with {count:,} / that of {keda}", share, 1 / 5
+
+
+def render(results):
+    verdicts = [
+        [what, _number(figure), _number(limit), "holds" if figure <= limit else "**missed**"]
+        for what, figure, limit in targets(results)
+    ]
+    tables = [_starting(results), _idle(results), _in_process(results)]
+    tables.append(_table(["Target", "Measured", "At most", ""], verdicts))
+    with_keda = any(who in KEDAS for figures in results.values() for who in figures)
+    return "\n".join(filter(None, tables)) + ("" if with_keda else "\nKEDA was not measured.\n")
