@@ -12,8 +12,10 @@ void Count(const model::Resources& requests, int pods, Usage& usage) {
       usage.size.millicores += pods * amount;
     } else if (name == model::kMemory) {
       usage.size.bytes += pods * amount;
-    } else if ((usage.others[name] += pods * amount) == 0) {
-      usage.others.erase(name);
+    } else {
+      int64_t& total = usage.others[name];
+      total += pods * amount;
+      if (total == 0) usage.others.erase(name);
     }
   }
 }
@@ -129,6 +131,7 @@ std::unordered_map<const NodeState*, std::string_view> Cluster::ValuesOf(
   std::unordered_map<const NodeState*, std::string_view> found;
   const auto values = by_label_.find(key);
   if (values == by_label_.end()) return found;
+  found.reserve(nodes_.size());
   for (const auto& [value, nodes] : values->second) {
     for (const NodeState* state : nodes) found.emplace(state, value);
   }

@@ -75,7 +75,7 @@ void NoteLosses(const Snapshot& snapshot, Memory& memory) {
     if (!node.present && node.expected_to_stay && !snapshot.cluster.HasNode(name)) {
       std::vector<Time>& losses = memory.groups[node.group].losses;
       if (losses.size() == kMaxLosses) losses.erase(losses.begin());
-      losses.push_back(std::chrono::floor<std::chrono::seconds>(snapshot.now));
+      losses.emplace_back(std::chrono::floor<std::chrono::seconds>(snapshot.now));
     }
     return !node.present;
   });

@@ -2,10 +2,12 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "base/json_document.h"
 #include "operator/api/names.h"
 #include "operator/executions/turns.h"
 #include "operator/placement/fit.h"
 #include "operator/steering/choose.h"
+#include "operator/steering/patches.h"
 
 namespace weir::steering {
 namespace {
@@ -292,6 +294,28 @@ TEST(Holdings, EveryWrongMarkIsFound) {
   EXPECT_EQ(MarksToChange(world.holdings, world.cluster, kNow),
             (std::map<std::string, NodeMark>{
                 {"annotation", {}}, {"label", {}}, {"taint", {}}, {"unmarked", {"a", true}}}));
+}
+
+TEST(Patches, RepeatTheListsThatTheyChange) {
+  auto parse = [](std::string_view text) { return JsonDocument::Parse(text).value(); };
+  const Pod pod = *ParsePod(parse(R"({"spec": {
+    "schedulingGates": [{"name": "weir.dev/placement"}, {"name": "other"}],
+    "tolerations": [{"key": "own"}],
+    "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {
+      "nodeSelectorTerms": [{"matchExpressions": [{"key": "zone", "operator": "Exists"}]}]}}}}})")
+                                .root());
+  const model::NodeRequirement pin{
+      "metadata.name", model::NodeRequirement::Operator::kIn, {"n1"}, true};
+  EXPECT_EQ(
+      parse(SteerPatch(pod, {.node = "n1", .tolerated = {"a"}, .limits = {pin}}))["spec"].Dump(),
+      parse(R"({"schedulingGates": [{"name": "other"}],
+    "tolerations": [{"key": "own"}, {"key": "weir.dev/reservation", "value": "a", "effect": "NoSchedule"}],
+    "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {
+      "nodeSelectorTerms": [{"matchExpressions": [{"key": "zone", "operator": "Exists"}],
+        "matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n1"]}]}]}}}})")
+          .root()
+          .Dump());
+  EXPECT_EQ(parse(SteerPatch(pod, {}))["spec"].Dump(), R"({"schedulingGates":[{"name":"other"}]})");
 }
 
 RC_GTEST_PROP(Turns, GiveTheLowestFreeSlotAndALeastUsedSet, (const std::vector<uint8_t>& steps)) {
