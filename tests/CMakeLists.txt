@@ -24,4 +24,5 @@ weir_test_tool(trigger_probe weir_scalers)
 weir_test_tool(kube_probe weir_kube)
 weir_test_tool(fit_probe weir_placement)
 
+add_subdirectory(bench)
 add_subdirectory(fuzz)

@@ -1,0 +1,7 @@
+# Built only by `make bench`.
+find_package(benchmark REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(weir_bench EXCLUDE_FROM_ALL ${sources})
+set_target_properties(weir_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(weir_bench PRIVATE weir_decision benchmark::benchmark)
