@@ -110,6 +110,14 @@ Result<Outcome> Convert(const std::vector<Source>& sources) {
   }
   if (needs_handover) drafts.push_back(KedaHandover());
   std::ranges::move(ConvertContainerApps(std::move(azure)), std::back_inserter(drafts));
+  for (const Draft& draft : drafts) {
+    for (const Json& object : draft.objects) {
+      // An expression can give a value that is deeper than the input was.
+      WEIR_CHECK(ParseJson(DumpJson(object)).map_error([&](const Error& error) {
+        return error.In(draft.subject);
+      }));
+    }
+  }
   Review(drafts);
 
   Outcome outcome;

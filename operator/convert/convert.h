@@ -30,7 +30,7 @@ struct Outcome {
   std::vector<Topic> topics;
 };
 
-// Fails only if there is nothing to convert.
+// Fails only if there is nothing to convert, or a manifest would pass the limit on nesting.
 Result<Outcome> Convert(const std::vector<Source>& sources);
 
 }  // namespace weir::convert
