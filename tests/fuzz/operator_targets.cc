@@ -9,6 +9,7 @@
 #include "operator/check/review.h"
 #include "operator/check/rule.h"
 #include "operator/convert/convert.h"
+#include "operator/executions/manifest.h"
 #include "operator/executions/refusal.h"
 #include "operator/formula/formula.h"
 #include "operator/kube/kubeconfig.h"
@@ -197,6 +198,24 @@ bool Variables(JsonView input) {
   return true;
 }
 
+// The schema leaves jobTargetRef open, so the operator may be given one of any shape.
+bool JobTemplate(JsonView input) {
+  if (!input.get()->is_object()) return false;
+  Json object = Json::parse(R"({"spec": {"placement": {"exclusive": true, "order": ["Name"]}}})");
+  object["spec"]["jobTargetRef"] = *input.get();
+  const api::ScaledJob owner = api::ParseScaledJob(object);
+  const api::Group group{.selector = {{"a", "b"}}, .taints = {{"a", "b", "NoSchedule"}}};
+  for (const std::string& manifest :
+       {executions::JobManifest(owner, "a", "", &group, {}, true),
+        executions::RunManifest(owner, "a", {{"A", "b"}}),
+        executions::TemplateCheckManifest(owner, "a"), executions::PodManifest(owner, "a")}) {
+    Require(Json::parse(manifest).contains("kind"));
+  }
+  model::ParsePodSpec(input["template"]["spec"]);
+  Require(owner.job.pods >= 1);
+  return owner.errors.empty();
+}
+
 // A rule, then the JSON of `self`.
 bool Rule(std::string_view input) {
   const auto [rule, self] = CutLine(input);
@@ -248,6 +267,7 @@ std::vector<Target> OperatorTargets() {
           {"cluster_message", ClusterMessage},
           TreeTarget<Status>("status"),
           TreeTarget<Variables>("variables"),
+          TreeTarget<JobTemplate>("job_template"),
           {"rule", Rule},
           TreeTarget<Manifests>("manifests"),
           TreeTarget<Import>("import")};
