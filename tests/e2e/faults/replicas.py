@@ -1,6 +1,7 @@
 """Two leader-elected operators with the chart's rights, restarted as a Deployment's would be."""
 
 import json
+import shutil
 import signal
 import subprocess
 import threading
@@ -18,8 +19,11 @@ from .facts import timestamp
 
 _LEASE = "weir"
 _RESTART_DELAY = 1
-# Only a binary built with the preset `tsan` reads this.
-_TSAN = {"TSAN_OPTIONS": f"suppressions='{Path(__file__).with_name('tsan.supp')}'"}
+# Only a binary built with the preset `tsan` reads these. Suppressions need the symbolizer.
+_TSAN = {
+    "TSAN_OPTIONS": f"suppressions='{Path(__file__).with_name('tsan.supp')}'",
+    "TSAN_SYMBOLIZER_PATH": shutil.which("llvm-symbolizer"),
+}
 
 
 def install_rights(kube, proxy, path):
