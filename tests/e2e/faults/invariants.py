@@ -77,3 +77,10 @@ def miscounted_items(fed, done):
     for item in sorted({*range(fed), *counts}):
         if counts[item] != (item < fed):
             yield f"item {item} was processed {counts[item]} times"
+
+
+def slow_handovers(seconds, limits):
+    """Both are by the name of the signal."""
+    for name, limit in limits.items():
+        if (longest := max(seconds[name])) > limit:
+            yield f"a handover after {name} took {longest:.1f} s"

@@ -104,6 +104,13 @@ def test_items():
     ]
 
 
+def test_handovers():
+    seconds, limits = {"SIGTERM": [0.5, 3.5], "SIGKILL": [16]}, {"SIGTERM": 3, "SIGKILL": 20}
+    assert list(invariants.slow_handovers(seconds, limits)) == [
+        "a handover after SIGTERM took 3.5 s"
+    ]
+
+
 def says(reason):
     return "ScaledJob", "a", reason
 

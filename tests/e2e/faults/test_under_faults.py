@@ -39,9 +39,7 @@ def violations(trial):
     for stall in trial.stalls():
         if stall.seconds > LONGEST_UNEXPLAINED:
             yield f"{trial.at(stall.since)} {stall}"
-    for name, limit in LONGEST_HANDOVER.items():
-        if (longest := max(trial.injector.handovers[name])) > limit:
-            yield f"a handover after {name} took {longest:.1f} s"
+    yield from invariants.slow_handovers(trial.injector.handovers, LONGEST_HANDOVER)
     if trial.footprint:
         yield from footprint.growth(trial.footprint.samples)
     yield from (f"'{what}' never occurred" for what in MUST_OCCUR - set(trial.history.counts))
