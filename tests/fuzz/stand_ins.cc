@@ -34,6 +34,15 @@ std::string ToResp(JsonView value) {
   return list;
 }
 
+using Zone = std::unique_ptr<cctz::ZoneInfoSource>;
+
+// Besides UTC: the usual kind, one whose clocks move by half an hour, and one at midnight.
+Zone OpenZone(const std::string& name, const std::function<Zone(const std::string&)>& open) {
+  const bool known =
+      name == "Europe/Oslo" || name == "Australia/Lord_Howe" || name == "America/Santiago";
+  return known ? open(name) : nullptr;
+}
+
 }  // namespace
 
 void AnswerWith(std::vector<JsonView> replies) { unused_replies = std::move(replies); }
@@ -90,10 +99,5 @@ void KeepAlive(int /*socket*/) { std::abort(); }
 
 }  // namespace weir::scalers
 
-// Besides UTC: the usual kind, one whose clocks move by half an hour, and one at midnight.
 cctz_extension::ZoneInfoSourceFactory cctz_extension::zone_info_source_factory =
-    [](const auto& name, const auto& open) {
-      const bool known =
-          name == "Europe/Oslo" || name == "Australia/Lord_Howe" || name == "America/Santiago";
-      return known ? open(name) : nullptr;
-    };
+    weir::fuzz::OpenZone;
