@@ -136,6 +136,10 @@ std::string Render(const Explanation& explanation, const Style& style, Time now)
   return page.Finish();
 }
 
+Json ToJson(const OperatorState& state) {
+  return {{"running", state.running ? Json(*state.running) : Json()}, {"detail", state.detail}};
+}
+
 Json ToJson(const Explanation& explanation) {
   api::Status status = explanation.status;
   Json json = api::ToJson(status);
@@ -144,9 +148,7 @@ Json ToJson(const Explanation& explanation) {
   json["namespace"] = explanation.ns;
   json["name"] = explanation.name;
   json["generation"] = explanation.generation;
-  const OperatorState& state = explanation.operator_state;
-  json["operator"] = {{"running", state.running ? Json(*state.running) : Json()},
-                      {"detail", state.detail}};
+  json["operator"] = ToJson(explanation.operator_state);
   json["suspended"] = !status.MainReason().empty();
   json["reason"] = status.condition("Suspended").reason;
   status.suspensions = Blockers(status);

@@ -28,6 +28,7 @@ struct Explanation {
 };
 
 std::string Render(const Explanation& explanation, const Style& style, Time now);
+Json ToJson(const OperatorState& state);
 Json ToJson(const Explanation& explanation);
 
 }  // namespace weir::cli

@@ -107,9 +107,7 @@ Json ToJson(const PoolExplanation& explanation) {
   json["name"] = explanation.name;
   json["generation"] = explanation.generation;
   json["limits"] = explanation.limits;
-  const OperatorState& state = explanation.operator_state;
-  json["operator"] = {{"running", state.running ? Json(*state.running) : Json()},
-                      {"detail", state.detail}};
+  json["operator"] = ToJson(explanation.operator_state);
   return json;
 }
 
