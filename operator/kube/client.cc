@@ -216,9 +216,11 @@ Task<ApiResult> Client::Send(Request request) {
   std::optional<Turnstile::Ticket> ticket;
   if (!request.privileged) co_await ticket.emplace(impl_->turnstile).Enter();
   const Clock::time_point deadline = Clock::now() + request.timeout;
+  std::optional<StreamRequest> stream;
+  if (request.discard_reply) stream = {.on_data = [](std::string_view, const auto& /*hold*/) {}};
   for (int attempts = 1;; ++attempts) {
     const auto left = std::chrono::ceil<Duration>(deadline - Clock::now());
-    ApiResult result = co_await impl_->Authenticated(request, std::nullopt, left);
+    ApiResult result = co_await impl_->Authenticated(request, stream, left);
     if (result) co_return result;
     const std::optional<Duration> delay = RetryDelay(request.method, result.error(), attempts);
     if (!delay || Clock::now() + *delay >= deadline) co_return result;

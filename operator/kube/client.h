@@ -21,6 +21,7 @@ struct Request {
   Duration timeout = 30s;  // from its turn, retries included
   // For the Lease alone: the request neither waits its turn nor asks FenceWrites.
   bool privileged = false;
+  bool discard_reply = false;  // a successful one, which is then an empty Reply
 };
 
 struct ApiError {
@@ -38,7 +39,9 @@ struct ApiError {
 struct Reply {
   std::shared_ptr<const Json> json;
 
-  JsonView operator[](std::string_view key) const { return JsonView(*json)[key]; }
+  JsonView operator[](std::string_view key) const {
+    return json ? JsonView(*json)[key] : JsonView();
+  }
 };
 
 using ApiResult = tl::expected<Reply, ApiError>;

@@ -54,7 +54,7 @@ Item ToItem(JsonView object, const Project& project) {
 struct Page {
   void Feed(std::string_view data) {
     splitter.Feed(data, [this](std::string_view text) {
-      const Result<Reply> object = ParseReply(text);
+      const Result<Reply> object = ParseWatched(text);
       if (!object) return LogSkipped(object.error().message);
       if (Item item = ToItem(*object->json, project); item.value) items.push_back(std::move(item));
     });
@@ -76,7 +76,7 @@ struct WatchFeed {
   std::vector<WatchEvent> Parse(std::string_view data) {
     std::vector<WatchEvent> events;
     splitter.Feed(data, [&](std::string_view line) {
-      const Result<Reply> parsed = ParseReply(line);
+      const Result<Reply> parsed = ParseWatched(line);
       if (!parsed) return LogSkipped(parsed.error().message);
       const std::string type = (*parsed)["type"].String();
       const JsonView object = (*parsed)["object"];

@@ -51,7 +51,8 @@ Task<> JobCreator::Send() {
          .path = fmt::format("{}?fieldManager={}&fieldValidation=Strict",
                              kube::kJobs.CollectionPath(handle_.key.ns), api::kFieldManager),
          .body = executions::JobManifest(*order.spec, name, order.trigger, order.group.get(),
-                                         order.berth, order.gate)});
+                                         order.berth, order.gate),
+         .discard_reply = true});
     if (!reply && reply.error().reason != "AlreadyExists") {
       BackOff(reply.error());
       const bool in_doubt = !reply.error().refused();

@@ -61,6 +61,20 @@ TEST(Reply, NestsAsDeeplyAsTheServerAllows) {
   EXPECT_TRUE(ParseReply(std::string(10'003, '[') + std::string(10'003, ']')));
 }
 
+TEST(Reply, AWatchedObjectLosesItsOwnManagedFieldsAndNothingElse) {
+  auto parsed = [](std::string_view text) { return JsonView(*ParseWatched(text)->json).Dump(); };
+  EXPECT_EQ(parsed(R"({"metadata":{"a":1,"managedFields":[{"k:\"]":[[]]}],"name":"n"},"spec":{}})"),
+            R"({"metadata":{"a":1,"name":"n"},"spec":{}})");
+  for (const std::string_view kept : {
+           R"({"metadata":{"a":1,"managedFields":[{}]},"spec":{"suspend":true}})",
+           R"({"metadata":{},"spec":{"a":1,"managedFields":[{}]}})",
+           R"({"metadata":{"annotations":{"a":",\"managedFields\":[]"}}})",
+       }) {
+    EXPECT_EQ(parsed(kept), kept);
+  }
+  EXPECT_FALSE(ParseWatched(R"({"metadata":{"a":1,"managedFields":[{)"));
+}
+
 TEST(Reply, OnlyAStatusIsQuoted) {
   const Reply page = ParseReply(R"({"message":"secret"})").value();
   EXPECT_EQ(ErrorFromStatus(502, *page.json).message, "the server answered HTTP 502");
