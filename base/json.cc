@@ -69,6 +69,7 @@ std::string JsonView::String() const {
 
 std::optional<int64_t> JsonView::Integer() const {
   if (json_ == nullptr || !json_->is_number_integer()) return std::nullopt;
+  if (json_->is_number_unsigned() && json_->get<uint64_t>() > INT64_MAX) return std::nullopt;
   return json_->get<int64_t>();
 }
 
