@@ -222,11 +222,15 @@ std::string TemplateCheckManifest(const api::ScaledJob& owner, std::string_view 
 }
 
 std::string PodManifest(const api::ScaledJob& owner, std::string_view name) {
-  Json pod = JobSpec(owner, {})["template"];
+  Json spec = JobSpec(owner, {});
+  Json* written = Child(&spec, "template");
+  Json pod = written != nullptr ? std::move(*written) : Json::object();
   pod["apiVersion"] = "v1";
   pod["kind"] = "Pod";
-  pod["metadata"]["name"] = name;
-  pod["metadata"].erase("namespace");
+  if (Json* metadata = Child(&pod, "metadata")) {
+    (*metadata)["name"] = name;
+    metadata->erase("namespace");
+  }
   return DumpJson(pod);
 }
 

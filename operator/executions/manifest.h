@@ -28,7 +28,7 @@ StringMap JobLabels(const api::ScaledJob& owner);
 // server's complaint is the user's own.
 std::string TemplateCheckManifest(const api::ScaledJob& owner, std::string_view name);
 
-// The pod that a Job would make, for a dry run through admission. The template must be valid.
+// The pod that a Job would make, for a dry run through admission.
 std::string PodManifest(const api::ScaledJob& owner, std::string_view name);
 
 }  // namespace weir::executions
