@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/file.h"
+
 namespace weir::api {
 namespace {
 
@@ -10,6 +12,15 @@ struct Variables {
   std::map<std::string, Result<std::string>, std::less<>> values;
   // By prefix. Any variable that is otherwise unknown might have come from there.
   std::vector<std::pair<std::string, Error>> missing_imports;
+  size_t bytes = 0;
+
+  // A short template can name one large value thousands of times.
+  Result<> Define(std::string name, Result<std::string> value) {
+    bytes += name.size() + (value ? *value : value.error().message).size();
+    if (bytes > kMaxInputBytes) return Fail("the container's variables come to more than 16 MiB");
+    values.insert_or_assign(std::move(name), std::move(value));
+    return {};
+  }
 
   std::optional<Result<std::string>> Find(std::string_view name) const {
     if (auto found = values.find(name); found != values.end()) return found->second;
@@ -26,13 +37,14 @@ constexpr size_t kMaxValueBytes = size_t{128} << 10;
 // $(NAME) becomes the value of an earlier variable, if there is one, and $$ becomes $.
 Result<std::string> Expand(std::string_view text, const Variables& known) {
   std::string value;
+  const size_t unclosed_bytes = text.size() - (text.rfind(')') + 1);
   while (!text.empty()) {
-    const size_t close = text.starts_with("$(") ? text.find(')') : std::string_view::npos;
-    if (close == std::string_view::npos) {
+    if (!text.starts_with("$(") || text.size() <= unclosed_bytes) {
       value += text.front();
       text.remove_prefix(text.starts_with("$$") ? 2 : 1);
       continue;
     }
+    const size_t close = text.find(')');
     WEIR_TRY(
         const std::string referred,
         known.Find(text.substr(2, close - 2)).value_or(std::string(text.substr(0, close + 1))));
@@ -91,8 +103,7 @@ Result<std::string> ContainerEnvironment::Resolve(std::string_view name,
   Variables known;
   for (const Import& from : imports) {
     if (const std::optional<StringMap>& contents = data.at(from.source)) {
-      for (const auto& [key, value] : *contents)
-        known.values.insert_or_assign(from.prefix + key, value);
+      for (const auto& [key, value] : *contents) WEIR_CHECK(known.Define(from.prefix + key, value));
     } else if (!from.optional) {
       known.missing_imports.emplace_back(from.prefix, ReadKey(data, from.source, "").error());
     }
@@ -100,7 +111,7 @@ Result<std::string> ContainerEnvironment::Resolve(std::string_view name,
   for (const Variable& variable : variables) {
     auto value = variable.source ? ReadKey(data, *variable.source, variable.key)
                                  : Expand(variable.value, known);
-    if (value || !variable.optional) known.values.insert_or_assign(variable.name, std::move(value));
+    if (value || !variable.optional) WEIR_CHECK(known.Define(variable.name, std::move(value)));
   }
   return known.Find(name).value_or("").map_error([&](const Error& error) {
     return error.In(fmt::format("variable {} of container {}", name, container));
