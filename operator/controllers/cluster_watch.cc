@@ -6,7 +6,10 @@ namespace weir::controllers {
 namespace {
 
 // Pods come and go all the time in a large cluster, and each follower looks at every node.
-constexpr Duration kGatherChangesFor = 200ms;
+// Together they get about a quarter of the thread.
+constexpr int kRestPerCost = 4;
+constexpr Duration kLeastRest = 200ms;
+constexpr Duration kLongestRest = 5s;
 
 }  // namespace
 
@@ -84,7 +87,7 @@ bool ClusterWatch::events_settled() const {
 
 void ClusterWatch::Follow(const kube::Key& key, bool follow) {
   if (follow) {
-    followers_.insert(key);
+    followers_.try_emplace(key);
   } else {
     followers_.erase(key);
   }
@@ -92,9 +95,16 @@ void ClusterWatch::Follow(const kube::Key& key, bool follow) {
 
 void ClusterWatch::Changed() {
   if (followers_.empty() || notify_.armed()) return;
-  notify_.Start(kGatherChangesFor, [this] {
-    for (const kube::Key& key : followers_) queue_.Add(key);
+  std::chrono::nanoseconds costs{};
+  for (const auto& [key, cost] : followers_) costs += cost;
+  const Duration rest = std::chrono::ceil<Duration>(costs * kRestPerCost);
+  notify_.Start(std::clamp(rest, kLeastRest, kLongestRest), [this] {
+    for (const auto& [key, cost] : followers_) queue_.Add(key);
   });
+}
+
+void ClusterWatch::NoteCost(const kube::Key& key, std::chrono::nanoseconds cost) {
+  if (auto follower = followers_.find(key); follower != followers_.end()) follower->second = cost;
 }
 
 bool ClusterWatch::MayClaimRoom(const kube::Key& key) {

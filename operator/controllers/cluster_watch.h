@@ -3,7 +3,6 @@
 #include <list>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -39,6 +38,8 @@ class ClusterWatch {
   // A follower is queued shortly after any change.
   void Follow(const kube::Key& key, bool follow);
   void Changed();
+  // How long the key's last turn took, if it is a follower.
+  void NoteCost(const kube::Key& key, std::chrono::nanoseconds cost);
 
   // ScaledJobs that wait for room take turns at it, each until the scheduler has seen its pods.
   // Otherwise a node that joins would be filled once by each. One that is refused is queued when
@@ -57,7 +58,7 @@ class ClusterWatch {
   placement::Cluster cluster_;
   std::map<Subject, std::map<kube::Key, model::ClusterEvent>> events_by_subject_;
   executions::FindEvent find_event_;
-  std::set<kube::Key> followers_;
+  std::map<kube::Key, std::chrono::nanoseconds> followers_;  // with their costs
   std::optional<kube::Key> claimant_;
   std::vector<kube::Key> awaiting_turn_;
   Timer notify_;

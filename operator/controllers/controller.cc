@@ -54,6 +54,7 @@ auto Controller::ProjectScaledJob(JsonView object) -> std::optional<WatchedScale
 // A key with a slash in its name is steering's, and any other with no namespace is a pool's.
 void Controller::Reconcile(const kube::Key& key) {
   if (!synced_ || draining_) return;
+  const auto began = std::chrono::steady_clock::now();
   if (key == steering_.key) {
     Steer(Now());
   } else if (key.name.find('/') != std::string::npos) {
@@ -63,6 +64,7 @@ void Controller::Reconcile(const kube::Key& key) {
   } else if (Reconciler* reconciler = Find(key)) {
     reconciler->Reconcile(Now());
   }
+  cluster_.NoteCost(key, std::chrono::steady_clock::now() - began);
 }
 
 void Controller::Steer(Time now) {
