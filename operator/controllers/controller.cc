@@ -8,7 +8,7 @@
 namespace weir::controllers {
 namespace {
 
-constexpr Duration kDrainLimit = 2s;
+constexpr Duration kDrainLimit = 1s;
 constexpr int kChoresInFlight = 8;
 
 kube::Scope Labelled(const kube::Resource& resource, const Options& options) {
