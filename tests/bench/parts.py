@@ -102,7 +102,7 @@ def _idle(stage, contender, sizes):
             first, polled = idling.start_polling(stage, operator, count, sizes.patience)
             figures = {"first_start_seconds": first, "polled": polled}
             if polled == count:
-                stage.settle(["scaledjobs"], or_after=sizes.idle_seconds)
+                stage.settle(["scaledjobs"], or_after=sizes.patience)
                 operator.stop()
                 figures["restart_seconds"], figures["polled"] = idling.start_polling(
                     stage, operator, count, sizes.patience

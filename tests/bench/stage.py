@@ -82,7 +82,7 @@ class Stage(contextlib.ExitStack):
             time.sleep(1)
             return (self.writes() - before).keys().isdisjoint(resources) or time.monotonic() > deadline
 
-        wait_until(quiet, "the cluster to be quiet", timeout=300)
+        wait_until(quiet, "the cluster to be quiet", timeout=600)
 
     def _show_logs_on_failure(self, failure, *_):
         for log in self.directory.glob("*.log") if failure else []:
