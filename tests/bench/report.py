@@ -82,16 +82,24 @@ def _sizes(results):
     return families
 
 
+def _growth(runs, key):
+    return runs[-1][key] / runs[-2][key]
+
+
 def _in_process(results):
     def cells(row):
         memory = [f"{v:,.0f} {k.replace('_', ' ')}" for k, v in row.items() if "bytes_per" in k]
         return [f"{row['size']:,}", f"{_number(row['cpu_time'])} ms", ", ".join(memory)]
 
     rows = [
-        [family, *cells(runs[-1]), f"{runs[-1]['cpu_time'] / runs[-2]['cpu_time']:.1f}"]
+        [
+            family,
+            *cells(runs[-1]),
+            *(f"{_growth(runs, key):.1f}" for key in ("cpu_time", "cold_ms")),
+        ]
         for family, runs in _sizes(results).items()
     ]
-    return _table(["", "Size", "CPU time", "Memory", "Times that of a tenth"], rows)
+    return _table(["", "Size", "CPU time", "Memory", "Growth", "Growth, cold"], rows)
 
 
 def targets(results):
@@ -117,6 +125,8 @@ def targets(results):
     if sizes := _sizes(results):
         yield "ms to place 1,000 executions", sizes["Steer"][-1]["cpu_time"], 50
         yield "Bytes of cache for each pod", sizes["MovePods"][-1]["bytes_per_pod"], 1024
+        worst = max(_growth(runs, "cold_ms") for runs in sizes.values())
+        yield "Worst growth in process at ten times the size, cold", worst, 10
 
 
 def _idle_targets(results, own):
@@ -127,6 +137,13 @@ def _idle_targets(results, own):
         yield f"Cores with {most:,}", own[most]["cores"], 0.25
         yield f"Writes with {most:,}", own[most]["writes"], 0
         yield f"Seconds until {most:,} poll again", own[most]["restart_seconds"], 15
+    if most and (tenth := own.get(most // 10)):
+        for key, name in (
+            ("resident_mib", "memory"),
+            ("cores", "CPU"),
+            ("restart_seconds", "restart"),
+        ):
+            yield f"Growth of {name} at ten times the ScaledJobs", own[most][key] / tenth[key], 10
     for keda in KEDAS:
         theirs = fleets(results, keda)
         if count := max(theirs.keys() & own.keys(), default=0):

@@ -80,7 +80,8 @@ class Stage(contextlib.ExitStack):
         def quiet():
             before = self.writes()
             time.sleep(1)
-            return (self.writes() - before).keys().isdisjoint(resources) or time.monotonic() > deadline
+            written = (self.writes() - before).keys()
+            return written.isdisjoint(resources) or time.monotonic() > deadline
 
         wait_until(quiet, "the cluster to be quiet", timeout=600)
 
