@@ -1,4 +1,4 @@
-weir_library(check PUBLIC weir_api PRIVATE weir_scalers weir_scaling re2)
+weir_library(check PUBLIC weir_api PRIVATE weir_scalers weir_scaling weir_steering re2)
 
 # The schemas are compiled in, so that whatever is added to crds/ is checked with no further code.
 function(weir_embed output)

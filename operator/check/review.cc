@@ -11,6 +11,7 @@
 #include "operator/check/schema.h"
 #include "operator/model/pod_spec.h"
 #include "operator/scaling/advice.h"
+#include "operator/steering/calendar.h"
 #include "scalers/settings.h"
 
 namespace weir::check {
@@ -166,7 +167,7 @@ Findings ReviewObject(JsonView object, const Pools& pools) {
   } else if (kind == "WorkerPool") {
     Append(findings, Severity::kError, api::ParseWorkerPool(object).errors);
   } else if (kind == "Reservation") {
-    const std::string error = api::ParseReservation(object).error;
+    const std::string error = steering::WithZoneChecked(api::ParseReservation(object)).error;
     if (!error.empty()) Append(findings, Severity::kError, std::vector{error});
   } else if (kind.ends_with("TriggerAuthentication")) {
     const std::string problem = api::ParseAuthentication(object).unsupported;

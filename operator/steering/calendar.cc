@@ -22,9 +22,12 @@ bool FallsOn(Repeat repeat, cctz::civil_day first, cctz::civil_day day) {
 
 }  // namespace
 
-bool IsTimeZone(const std::string& name) {
-  cctz::time_zone zone;
-  return cctz::load_time_zone(name, &zone);
+api::Reservation WithZoneChecked(api::Reservation reservation) {
+  if (cctz::time_zone zone; !cctz::load_time_zone(reservation.time_zone, &zone)) {
+    reservation.error = fmt::format("spec.timeZone: \"{}\" is not a zone such as Europe/Oslo",
+                                    reservation.time_zone);
+  }
+  return reservation;
 }
 
 std::optional<Window> WindowFrom(const api::Reservation& reservation, Time time) {

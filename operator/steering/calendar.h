@@ -15,8 +15,8 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-// Reads the system's zone data, once for each zone.
-bool IsTimeZone(const std::string& name);
+// Gives it an error if its time zone is unknown. Reads the system's zone data, once for each zone.
+api::Reservation WithZoneChecked(api::Reservation reservation);
 
 // The window that `time` is in, or else the next. Repeats keep their local time of day.
 std::optional<Window> WindowFrom(const api::Reservation& reservation, Time time);

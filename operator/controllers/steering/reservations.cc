@@ -62,11 +62,7 @@ Reservations::Reservations(const Handle& handle, const std::function<void()>& on
 
 // On a watch's thread, which may wait for the disk.
 auto Reservations::Project(JsonView object) -> Watched {
-  api::Reservation spec = api::ParseReservation(object);
-  if (!steering::IsTimeZone(spec.time_zone)) {
-    spec.error =
-        fmt::format("spec.timeZone: \"{}\" is not a zone such as Europe/Oslo", spec.time_zone);
-  }
+  api::Reservation spec = steering::WithZoneChecked(api::ParseReservation(object));
   const std::vector<JsonView> conditions = object["status"]["conditions"].Items();
   return {std::make_shared<api::Reservation>(std::move(spec)),
           conditions.empty() ? api::Condition() : api::ParseCondition(conditions.front())};

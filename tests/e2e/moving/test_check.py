@@ -120,6 +120,15 @@ def test_it_agrees_with_the_api_server(kube, namespace, tmp_path):
         assert words is None or words in errors[0], errors
 
 
+def test_a_reservations_time_zone_must_exist(tmp_path):
+    for zone, code in (("Europe/Oslo", 0), ("Europe/Olso", 1)):
+        spec = {"nodes": ["n5"], "namespaces": ["class"], "duration": "8h", "repeat": "Daily"}
+        manifest = resource("Reservation", spec | {"timeZone": zone})
+        (tmp_path / "course.yaml").write_text(yaml.safe_dump(manifest))
+        result = weir("check", "-f", tmp_path)
+        assert (result.returncode, "is not a zone" in result.stdout) == (code, bool(code)), result
+
+
 def test_the_compiled_in_types_are_the_api_servers(kube):
     served = kube.request("GET", "/openapi/v3/apis/batch/v1")["components"]["schemas"]
     names = {name.rpartition(".")[2]: name for name in served}

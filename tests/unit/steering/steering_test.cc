@@ -76,7 +76,8 @@ TEST(Calendar, RepeatsKeepTheirLocalTime) {
     EXPECT_EQ(FormatTime(WindowFrom(reservation, At(asked))->start), opens) << asked;
   }
   EXPECT_FALSE(WindowFrom(Held("once", {}), kNow + 1h));
-  EXPECT_FALSE(IsTimeZone("Europe/Nowhere"));
+  EXPECT_EQ(WithZoneChecked({.time_zone = "Europe/Oslo"}).error, "");
+  EXPECT_NE(WithZoneChecked({.time_zone = "Europe/Nowhere"}).error, "");
 }
 
 TEST(Calendar, FindsAnOverlapThatOnlySummerTimeBrings) {
