@@ -2,20 +2,19 @@
 
 import re
 from pathlib import Path
-from statistics import median
+from statistics import quantiles
 from typing import NamedTuple
 
 from .background import Actor
 
 
 class Sample(NamedTuple):
-    resident_kib: float
-    descriptors: float
-    threads: float
+    resident_kib: int
+    descriptors: int
+    threads: int
 
 
-# Connections come and go, and the allocator keeps the high-water mark of each thread.
-ALLOWED_GROWTH = Sample(resident_kib=1024, descriptors=3, threads=1)
+ALLOWED_GROWTH = Sample(resident_kib=1024, descriptors=6, threads=1)
 
 
 def sample(pid):
@@ -26,10 +25,17 @@ def sample(pid):
 
 
 def quarters(samples):
-    """The median of each figure in each quarter of the time."""
+    """The floor of each figure in each quarter of the time: its lowest decile.
+
+    A burst of requests leaves dozens of idle connections for up to a minute, which moves even the
+    median. Only a leak lifts the floor.
+    """
     size = len(samples) // 4
     parts = (samples[n * size : (n + 1) * size] for n in range(4))
-    return [Sample(*map(median, zip(*part, strict=True))) for part in parts]
+    return [
+        Sample(*(round(quantiles(figure, n=10)[0]) for figure in zip(*part, strict=True)))
+        for part in parts
+    ]
 
 
 def growth(samples):

@@ -12,7 +12,7 @@ FAULTS = (*FATAL, *SURVIVABLE)
 # What the operator has just begun when a fault strikes.
 CUES = ("Job created", "pod gated", "node cordoned", "node tainted", "group grown")
 # A run of this length has time to tell a leak from warming up.
-LONG_RUN_SECONDS = 600
+LONG_RUN_SECONDS = 1200
 
 
 class Step(NamedTuple):

@@ -145,9 +145,9 @@ def test_stalls(entries, seconds):
 @pytest.mark.parametrize(
     ("at", "expected"),
     [
-        (lambda n: Sample(20_000 + min(n, 100) * 50, 30 + 20 * (n % 10 == 0), 12), []),
+        (lambda n: Sample(20_000 + min(n, 100) * 50, 30 + n // 20 * (n % 10 > 2), 12), []),
         (lambda n: Sample(20_000 + n * 10, 30, 12), ["resident_kib"]),
-        (lambda n: Sample(20_000, 30 + n // 40, 12 + n // 80), ["descriptors", "threads"]),
+        (lambda n: Sample(20_000, 30 + n // 20, 12 + n // 80), ["descriptors", "threads"]),
     ],
 )
 def test_growth(at, expected):

@@ -37,7 +37,7 @@ class Trial:
 
     def run(self, seconds):
         with contextlib.ExitStack() as running:
-            running.callback(self._save_history)
+            running.callback(self._save_records)
             running.callback(self._check_replicas)
             for actor in self._actors:
                 running.enter_context(actor)
@@ -87,10 +87,13 @@ class Trial:
         problems = [problem for replica in self.replicas.all if (problem := replica.misconduct())]
         assert not problems, "\n".join(problems)
 
-    def _save_history(self):
+    def _save_records(self):
         with (self.directory / "history.txt").open("w") as file:
             for when, *what in self.history.changes:
                 print(self.at(when), *what, file=file)
+        if self.footprint:
+            lines = (f"{sample}\n" for sample in self.footprint.samples)
+            (self.directory / "footprint.txt").write_text("".join(lines))
 
     def at(self, moment):
         """As the replicas' logs give it, and into the run."""
@@ -113,5 +116,5 @@ class Trial:
         for stall in self.stalls()[:1]:
             yield f"longest without a true reason: {self.at(stall.since)} {stall}"
         if self.footprint:
-            yield f"one leader for {len(self.footprint.samples)} s, by quarter:"
+            yield f"one leader for {len(self.footprint.samples)} s, and its floor in each quarter:"
             yield from map(str, quarters(self.footprint.samples))
