@@ -98,6 +98,11 @@ Result<Url> ParseUrl(std::string_view text, std::string_view default_scheme) {
       .user = Part(parsed.get(), CURLUPART_USER, CURLU_URLDECODE),
       .password = Part(parsed.get(), CURLUPART_PASSWORD, CURLU_URLDECODE),
   };
+  // libcurl lets other characters through, and changes some of them.
+  if (!IsIpAddress(url.host) &&
+      url.host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") != std::string::npos) {
+    return Fail("the host must be an IP address or a name in ASCII");
+  }
   while (url.path.ends_with('/')) url.path.pop_back();
   return url;
 }
