@@ -8,6 +8,7 @@ from .contenders import POLL_SECONDS
 from .wire import BareClient, post
 
 _PER_NAMESPACE = 100
+_SECONDS_TO_LIST = 60
 _IDLE_KEY = re.compile(rb'"llen" "(idle-\d+)"', re.IGNORECASE)
 
 
@@ -30,7 +31,10 @@ def start_polling(stage, operator, count, patience):
         assert monitor.recv(5) == b"+OK\r\n"
         began = time.perf_counter()
         operator.start(wait=False)
-        while len(seen) < count and time.perf_counter() - began < patience:
+        # It is given up once it has fallen behind the pace that `patience` sets.
+        while len(seen) < count and (
+            time.perf_counter() - began < _SECONDS_TO_LIST + patience * len(seen) / count
+        ):
             assert operator.running, "the operator has ended"
             try:
                 lines, _, unfinished = (unfinished + monitor.recv(1 << 20)).rpartition(b"\n")

@@ -24,7 +24,7 @@ class Sizes:
     repeats: int = 5
     fleets: tuple[int, ...] = (1000, 10_000)
     idle_seconds: int = 30
-    patience: int = 300  # for an operator to take on a fleet
+    patience: int = 240  # for an operator to take on a fleet
 
 
 QUICK = Sizes(samples=10, polled_samples=3, burst=30, repeats=1, fleets=(50,), idle_seconds=5)
@@ -87,11 +87,8 @@ def idle(new_stage, contenders, sizes):
 
 def _idle(stage, contender, sizes):
     with contender.run(stage) as operator:
-        yield (
-            "idle/0",
-            contender.name,
-            idling.watch_idle(stage, operator, 0, sizes.idle_seconds / 3),
-        )
+        figures = idling.watch_idle(stage, operator, 0, sizes.idle_seconds / 3)
+    yield "idle/0", contender.name, figures
     present = 0
     for count in sizes.fleets:
         idling.populate(stage, contender, range(present, count))
@@ -102,7 +99,7 @@ def _idle(stage, contender, sizes):
             first, polled = idling.start_polling(stage, operator, count, sizes.patience)
             figures = {"first_start_seconds": first, "polled": polled}
             if polled == count:
-                stage.settle(["scaledjobs"], or_after=sizes.patience)
+                stage.settle(["scaledjobs"], or_after=sizes.patience / 2)
                 operator.stop()
                 figures["restart_seconds"], figures["polled"] = idling.start_polling(
                     stage, operator, count, sizes.patience
