@@ -14,6 +14,7 @@
 #include "operator/formula/formula.h"
 #include "operator/kube/kubeconfig.h"
 #include "operator/kube/lease.h"
+#include "operator/kube/reply.h"
 #include "operator/kube/splitter.h"
 #include "operator/model/bound_pod.h"
 #include "operator/model/cluster_event.h"
@@ -130,6 +131,17 @@ bool Splitter(std::string_view input) {
   if (!json || !json->is_object()) return false;
   Require(ParseJson(whole.envelope).has_value());
   for (const std::string& item : whole.items) Require(ParseJson(item).has_value());
+  return true;
+}
+
+// Leaving out managedFields keeps an object valid, and leaves its spec alone.
+bool WatchedObject(std::string_view input) {
+  const Result<kube::Reply> lean = kube::ParseWatched(input);
+  const Result<Json> whole = ParseJson(input);
+  if (!whole) return false;
+  const Result<kube::Reply> compact = kube::ParseWatched(DumpJson(*whole));
+  Require(lean.has_value() && compact.has_value());
+  Require((*compact)["spec"].Dump() == JsonView(*whole)["spec"].Dump());
   return true;
 }
 
@@ -263,6 +275,7 @@ std::vector<Target> OperatorTargets() {
           {"kubeconfig", Kubeconfig, Input::kTree},
           {"kube_url", KubeUrl},
           {"splitter", Splitter},
+          {"watched_object", WatchedObject},
           TreeTarget<ClusterObject>("cluster_object"),
           {"cluster_message", ClusterMessage},
           TreeTarget<Status>("status"),
