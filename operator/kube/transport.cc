@@ -17,8 +17,9 @@ namespace {
 namespace http = web::http;
 namespace streams = concurrency::streams;
 
-// Nothing that runs on them may wait for a task: that task may need one of them too.
-constexpr size_t kThreads = 4;
+// Nothing that runs on them may wait for a task: that task may need one of them too. With four,
+// handing each request from one to another made a burst slower.
+constexpr size_t kThreads = 2;
 // Longer than any caller's deadline. It only ends what cannot be cancelled: a silent proxy.
 constexpr auto kIdleLimit = 150s;
 constexpr auto kWindDownLimit = 500ms;
