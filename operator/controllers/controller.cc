@@ -10,6 +10,10 @@ namespace {
 
 constexpr Duration kDrainLimit = 1s;
 constexpr int kChoresInFlight = 8;
+// A first round allocates what a ScaledJob keeps. With thousands in flight at once, that would lie
+// scattered among what they free, and hold those pages too.
+constexpr int kStartTogether = 100;
+constexpr Duration kStartEvery = 20ms;
 
 kube::Scope Labelled(const kube::Resource& resource, const Options& options) {
   return {resource, options.watch_namespace, std::string(api::kScaledJobLabel)};
@@ -86,7 +90,13 @@ void Controller::StartOnceSynced() {
   for (const auto& [key, scaled_job] : scaled_jobs_) OnScaledJob(key, nullptr, &scaled_job);
   for (const auto& [key, job] : jobs_) OnJob(key, nullptr, &job);
   for (const auto& [key, pod] : pods_) RoutePod(key.ns, nullptr, &pod);
-  for (auto& [key, reconciler] : reconcilers_) reconciler.Restored();
+  for (int place = 0; auto& [key, reconciler] : reconcilers_) {
+    reconciler.Restored();
+    if (const int batch = place++ / kStartTogether; batch > 0) {
+      queue_.Forget(key);
+      queue_.AddAfter(key, batch * kStartEvery);
+    }
+  }
   pools_.WakeAll();
   log::Info("watching", {{"scaledJobs", std::to_string(reconcilers_.size())},
                          {"jobs", std::to_string(jobs_.size())}});
