@@ -5,7 +5,7 @@ from deploy.local.pki import CertificateAuthority, KeyPair
 
 from .kube import ApiError, Kube
 from .process import Process, binary, free_port, port_is_open
-from .waiting import holds_for, wait_until
+from .waiting import holds_for, wait_for_status, wait_until
 
 __all__ = [
     "REPOSITORY",
@@ -20,5 +20,6 @@ __all__ = [
     "holds_for",
     "port_is_open",
     "program",
+    "wait_for_status",
     "wait_until",
 ]

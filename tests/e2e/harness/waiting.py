@@ -28,3 +28,17 @@ def holds_for(condition, what, seconds):
     while time.monotonic() < deadline:
         assert condition(), f"it stopped being true that {what}"
         time.sleep(0.1)
+
+
+def wait_for_status(get, what, phrases, fields):
+    """Returns the status of `get()` once it is of the current spec and has all of these."""
+
+    def check():
+        current = get()
+        status = current.get("status", {})
+        assert status.get("observedGeneration") == current["metadata"]["generation"], status
+        assert fields.items() <= status.items(), status
+        assert all(phrase in str(status) for phrase in phrases), status
+        return status
+
+    return wait_until(check, f"{what} to have {fields} and {phrases}")

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from harness import binary, wait_until
+from harness import binary, wait_for_status
 
 
 def asking(cpu, memory="1Gi"):
@@ -24,15 +24,7 @@ class Pool:
         self.kube.patch("WorkerPool", self.name, {"spec": spec})
 
     def has_status(self, *phrases, **fields):
-        def check():
-            current = self.get()
-            status = current.get("status", {})
-            assert status.get("observedGeneration") == current["metadata"]["generation"], status
-            assert fields.items() <= status.items(), status
-            assert all(phrase in str(status) for phrase in phrases), status
-            return status
-
-        return wait_until(check, f"pool {self.name} to have {fields} and {phrases}")
+        return wait_for_status(self.get, f"pool {self.name}", phrases, fields)
 
     def explain(self, *flags, kind="pool"):
         command = [binary(), "explain", f"{kind}/{self.name}", *flags]

@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from controller.subject import SIMULATED, name_of
-from harness import binary, wait_until
+from harness import binary, wait_for_status, wait_until
 
 ONE_CORE = {"resources": {"requests": {"cpu": "1"}}}
 GATE = [{"name": "weir.dev/placement"}]
@@ -106,15 +106,12 @@ class Reservation:
         return self
 
     def has_status(self, *phrases, **fields):
-        def check():
-            current = self.kube.get("Reservation", self.name)
-            status = current.get("status", {})
-            assert status.get("observedGeneration") == current["metadata"]["generation"], status
-            assert fields.items() <= status.items(), status
-            assert all(phrase in str(status) for phrase in phrases), status
-            return status
-
-        return wait_until(check, f"reservation {self.name} to have {fields} and {phrases}")
+        return wait_for_status(
+            lambda: self.kube.get("Reservation", self.name),
+            f"reservation {self.name}",
+            phrases,
+            fields,
+        )
 
     def is_in_force(self):
         held = self.has_status(phase="Active")["nodes"]
